@@ -48,40 +48,43 @@ def tune(
     parameters = np.zeros(streams.freedom.size if streams else 0)
     tuning = Tuning(None, None, [])
 
-    def criterion() -> Criterion:
-        return Criterion(model.targets(chain.features(logs, transform)[0], states), counted)
+    def criterion(features: np.ndarray) -> Criterion:
+        return Criterion(model.targets(features, states), counted)
 
-    def likelihood() -> float:
-        return criterion().log_likelihood(chain.features(logs, transform)[0])
+    def likelihood(features: np.ndarray) -> float:
+        return criterion(features).log_likelihood(features)
+
+    def features() -> np.ndarray:
+        return chain.features(logs, transform)[0]
 
     def refitted(refreshes: int) -> Transform:
-        centred = chain.centred(logs, transform)
+        centred = chain.centred(logs, transform)[0]
         return fit_transform(transform, front_end, centred, chain.lengths, model, states, counted, refreshes)
 
     for _ in range(options.iterations):
-        cepstra = [transform(own) for own in chain.split(front_end.to_cepstra(logs)[0])]
+        cepstra = [transform(front_end, own) for own in chain.split(logs)]
         states = find_states(cepstra, clues, models, options.model)
         counted = informative(states) & chain.audible
         if counted.sum() < LEAST_FRAMES:
             log.info("%s: too little aligned speech to refine on", clues[0].name)
             break
         states = np.maximum(states, 0)
-        before = likelihood()
-        if rival is not None and not tuning.likelihoods:
-            lead = Criterion(model.targets(rival, states), counted).log_likelihood(rival) - before
-            if lead > RIVAL_MARGIN * rival.shape[1]:
-                return Tuning(None, None, [], rival_won=True)
+        before = likelihood(features())
+        if rival is not None and not tuning.likelihoods and likelihood(rival) - before > RIVAL_MARGIN * rival.shape[1]:
+            return Tuning(None, None, [], rival_won=True)
         if transforming:
             transform = refitted(3)
         if streams:
             if options.model == "log-mel":
                 parameters = _refine_log_mel(chain, streams, parameters, states, counted, models, options)
             else:
-                parameters = refine(model_forward(streams, chain, transform), criterion(), parameters, options)
+                parameters = refine(
+                    model_forward(streams, chain, transform), criterion(features()), parameters, options
+                )
             logs = chain.log_energies(streams.output(parameters)[0])[0]
             if transforming:
                 transform = refitted(1)
-        after = likelihood()
+        after = likelihood(features())
         if after < before and options.uses("anchor") and options.model != "log-mel":
             break
         history = [*(tuning.likelihoods or [before]), after]

@@ -1,10 +1,11 @@
 """Talkers whom the recognizer has heard enough of. Their later audio needs only the closed form."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mlbeam.adapt.fitted import Weights
+from mlbeam.adapt.transform import Transform
 from mlbeam.beamformers.weights import Beamformer
 from mlbeam.frontend.filter_bank import power
 
@@ -16,38 +17,40 @@ MOST_TALKERS = 12
 
 
 @dataclass
-class _Talker:
-    weights: Weights
+class Talker:
+    channels: np.ndarray
+    steering: np.ndarray  # (bins, channels)
+    transform: Transform
+    denoised: bool
     reuses: int = REUSES
 
 
 class Memory:
     def __init__(self) -> None:
-        self._talkers: list[_Talker] = []
+        self._talkers: list[Talker] = []
 
     def keep(self, weights: Weights, seconds: float) -> None:
         if weights.transform and seconds >= ENOUGH_SECONDS:
-            # Only the steering vector, and whether there was a post-filter, are needed of the large arrays.
-            noise = None if weights.noise_filters is None else np.zeros(0)
-            slim = replace(weights, beamformer=replace(weights.beamformer, filters=np.zeros(0)), noise_filters=noise)
-            self._talkers = [_Talker(slim), *self._talkers[: MOST_TALKERS - 1]]
+            beamformer = weights.beamformer
+            talker = Talker(beamformer.wiring.channels, beamformer.steering, weights.transform, weights.denoised)
+            self._talkers = [talker, *self._talkers[: MOST_TALKERS - 1]]
 
-    def recall(self, beamformer: Beamformer) -> Weights | None:
-        """What was last fitted to a talker in the place that `beamformer` looks at."""
+    def recall(self, beamformer: Beamformer) -> Talker | None:
+        """Who was last heard in the place that `beamformer` looks at."""
         for talker in self._talkers:
-            if _likeness(talker.weights.beamformer, beamformer) > SAME_PLACE:
+            if _likeness(talker, beamformer) > SAME_PLACE:
                 talker.reuses -= 1
-                return talker.weights if talker.reuses >= 0 else None
+                return talker if talker.reuses >= 0 else None
         return None
 
 
-def _likeness(one: Beamformer, other: Beamformer) -> float:
-    shared, *rows = np.intersect1d(one.wiring.channels, other.wiring.channels, return_indices=True)
+def _likeness(talker: Talker, beamformer: Beamformer) -> float:
+    shared, then, now = np.intersect1d(talker.channels, beamformer.wiring.channels, return_indices=True)
     if len(shared) < 2:
         return 0.0
-    frequencies = one.wiring.frequencies
+    frequencies = beamformer.wiring.frequencies
     band = (frequencies > BAND[0]) & (frequencies < BAND[1])
-    first, second = (own.steering[band][:, row] for own, row in zip((one, other), rows, strict=True))
+    first, second = talker.steering[band][:, then], beamformer.steering[band][:, now]
     return float(
         np.mean(power(np.vecdot(first, second)) / (power(first).sum(axis=1) * power(second).sum(axis=1) + 1e-20))
     )

@@ -13,6 +13,7 @@ import numpy as np
 from mlbeam.adapt.chain import FeatureChain
 from mlbeam.adapt.e_step import Clue, Models
 from mlbeam.adapt.freedom import FreeWeights
+from mlbeam.adapt.imprint import to_log_gain
 from mlbeam.adapt.loop import tune
 from mlbeam.adapt.refine import Streams
 from mlbeam.beamformers.closed_form import Observation
@@ -52,12 +53,9 @@ def fit_polish(output: np.ndarray, lengths: Sequence[int], models: Models, optio
         return None
     parameters = np.zeros(streams.freedom.size) if tuning.parameters is None else tuning.parameters
     bands = front_end.bands_at(frequencies)
-    dct = front_end.to_cepstra(np.eye(front_end.dct.shape[1]))[0][-len(bands) :]
-    change = dct @ (tuning.transform.matrix - np.eye(dct.shape[1])) @ np.linalg.pinv(dct)
-    centres = bands @ frequencies / bands.sum(axis=1)
-    to_log_gain = np.array([np.interp(frequencies, centres, row) for row in change])
+    log_gains = tuning.transform.steady_change(front_end)[-len(bands) :] @ to_log_gain(front_end, frequencies)
     weights = _with_bins(streams.freedom.weights(parameters)[0].T, bins).T
-    return Polish(weights, _with_bins(bands, bins), _with_bins(to_log_gain, bins))
+    return Polish(weights, _with_bins(bands, bins), _with_bins(log_gains, bins))
 
 
 def _with_bins(values: np.ndarray, bins: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,6 +68,16 @@ class Adapted:
     start: Start | None = None  # for a later scene to go on from
 
 
+class _Draft(NamedTuple):
+    """The start's output, denoised: what the recognizer hears first."""
+
+    weights: Weights
+    output: np.ndarray  # (bins, frames), before the gain
+    emphasis: np.ndarray
+    waveform: np.ndarray
+    gain: np.ndarray | None
+
+
 def adapt_scene(
     scene: Scene, options: Options, models: Models | None, memory: Memory, earlier: Adapted | None = None
 ) -> Adapted:
@@ -84,14 +95,13 @@ def adapt_scene(
     if models is None or options.model == "none":
         return Adapted(weights, _render(scene, seen, weights, options), arrivals)
     afresh = options.sequential or options.held_out or any(clue.given for clue in scene.clues)
+    weights = replace(weights, front_end=models.recognizer.front_end)
+    plain = replace(options, without=[*options.without, "post-filter"])
     if known := None if afresh else memory.recall(start.beamformer):
-        weights = replace(known, beamformer=start.beamformer, channels=weights.channels, rate=weights.rate)
-        if known.noise_filters is not None:
-            emphasis = seen.emphasis(power(start.beamformer.output(seen.subbands)))
-            weights = replace(weights, noise_filters=_white_noise_filters(start, seen.subbands, emphasis))
-        return Adapted(weights, _render(scene, seen, weights, options), arrivals)
+        draft = _draft(scene, seen, weights, start, options if known.denoised else plain)
+        return Adapted(replace(draft.weights, transform=known.transform), draft.waveform, arrivals)
     while not (adapted := _refined(scene, seen, weights, arrivals, start, models, options)):
-        options = replace(options, without=[*options.without, "post-filter"])
+        options = plain
     memory.keep(adapted.weights, sum(span.stop - span.start for span in scene.spans) / scene.rate)
     return adapted
 
@@ -99,6 +109,15 @@ def adapt_scene(
 def apply_weights(scene: Scene, weights: Weights, options: Options) -> Adapted:
     seen = _observe(scene, weights.beamformer.wiring)
     return Adapted(weights, _render(scene, seen, weights, options), _arrivals(scene, options))
+
+
+def _draft(scene: Scene, seen: Observation, weights: Weights, start: Start, options: Options) -> _Draft:
+    output = start.beamformer.output(seen.subbands)
+    emphasis = seen.emphasis(power(output))
+    if options.uses("post-filter") and options.enhance != "after":
+        weights = replace(weights, noise_filters=_white_noise_filters(start, seen.subbands, emphasis))
+    waveform, gain = denoise(weights, output, seen, scene.audio.shape[1], options)
+    return _Draft(replace(weights, denoised=gain is not None), output, emphasis, waveform, gain)
 
 
 def _refined(
@@ -111,15 +130,8 @@ def _refined(
     options: Options,
 ) -> Adapted | None:
     """None if the recognizer vetoes the post-filter."""
-    bank = start.beamformer.wiring.bank
-    output = start.beamformer.output(seen.subbands)
-    emphasis = seen.emphasis(power(output))
-    if options.uses("post-filter") and options.enhance != "after":
-        weights = replace(weights, noise_filters=_white_noise_filters(start, seen.subbands, emphasis))
-    waveform, gain = denoise(weights, output, seen, scene.audio.shape[1], options)
-    front_end = models.recognizer.front_end
-    weights = replace(weights, denoised=gain is not None, front_end=front_end)
-
+    bank, front_end = start.beamformer.wiring.bank, models.recognizer.front_end
+    weights, output, emphasis, waveform, gain = _draft(scene, seen, weights, start, options)
     spans = _spans_to_adapt_on(scene)
     heard = np.s_[..., : bank.frame_count(spans[-1].stop)]
     output, emphasis = output[heard], emphasis[heard]

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbeam.adapt.chain import working_gain
 from mlbeam.adapt.fitted import Weights, without_tracker
-from mlbeam.adapt.transform import imprint
+from mlbeam.adapt.imprint import imprint
 from mlbeam.frontend.features import FrontEnd
 from mlbeam.pipeline.pieces import Piece
 from mlbeam.recognizers.protocol import Recognizer, Word
@@ -42,11 +42,12 @@ class Output:
 
     def _adapted(self, front_end: FrontEnd) -> np.ndarray:
         denoised = all(weights.denoised for _, weights in self.scenes)
-        cepstra = plain_cepstra(self.waveform, without_tracker(front_end) if denoised else front_end)
-        runs = np.split(cepstra, [end // front_end.shift for end, _ in self.scenes[:-1]])
+        heard_by = without_tracker(front_end) if denoised else front_end
+        logs = heard_by.logs(self.waveform * level_for(self.waveform, front_end))
+        runs = np.split(logs, [end // front_end.shift for end, _ in self.scenes[:-1]])
         return np.concatenate(
             [
-                weights.transform(run) if weights.transform else run
+                weights.transform(front_end, run) if weights.transform else front_end.to_cepstra(run)[0]
                 for run, (_, weights) in zip(runs, self.scenes, strict=True)
             ]
         )
