@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from mlbeam.beamformers.delays import peak_arrivals
 from mlbeam.beamformers.statistics import (
     TINY,
     apply_filters,
@@ -63,16 +64,23 @@ class Observation:
         A `broadband` variance is the same in every bin, and follows the loudest source. It keeps all the bins on one
         talker, which a finer one would not do while the output still holds two.
         """
-        mean = output_power @ (self.own / self.own.sum()).astype(output_power.dtype) + TINY
-        relative = output_power / mean[:, None]
+        relative = output_power / self._mean(output_power)[:, None]
         if broadband:
-            say = np.sqrt(mean) * ((self.frequencies > SPEECH_BAND[0]) & (self.frequencies < SPEECH_BAND[1]))
-            variance = (say / say.sum()) @ relative
+            variance = self.say(output_power) @ relative
         else:
             variance = np.sqrt(smoothed(relative, 4, 0.15) * relative.mean(axis=0))
         return np.atleast_2d(
             np.maximum(self.trust, IGNORED).astype(variance.dtype) / np.maximum(variance, VARIANCE_FLOOR)
         )
+
+    def say(self, output_power: np.ndarray) -> np.ndarray:
+        """(bins,) shares that add up to 1: how much each counts toward who the talker is."""
+        in_band = (self.frequencies > SPEECH_BAND[0]) & (self.frequencies < SPEECH_BAND[1])
+        loudness = np.sqrt(self._mean(output_power)) * in_band
+        return loudness / loudness.sum()
+
+    def _mean(self, output_power: np.ndarray) -> np.ndarray:
+        return output_power @ (self.own / self.own.sum()).astype(output_power.dtype) + TINY
 
 
 @dataclass(frozen=True)
@@ -132,14 +140,31 @@ def _find_talker(seen: Observation, taps: np.ndarray, steering: np.ndarray | Non
 
     # The residuals still carry the root of this emphasis.
     plain = covariance(residual, sampled.own / emphasis)
-    for broadband in (True, True, False):
-        weighted = loaded(
-            covariance(residual, sampled.emphasis(output_power, broadband=broadband) / emphasis), seen.loading
-        )
+
+    def beamformer(trust_over_variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weighted = loaded(covariance(residual, trust_over_variance / emphasis), seen.loading)
         look = principal_steering(plain, weighted) if steering is None else steering
-        spatial = distortionless(weighted, look)
-        output_power = power(combine(spatial, residual)) / emphasis
-    return Solution(predictor, look, spatial)
+        return look, distortionless(weighted, look)
+
+    look, spatial = beamformer(sampled.emphasis(output_power, broadband=True))
+    if steering is None:
+        talker_power = _power_from_direction(residual, look, sampled.say(output_power), seen.frequencies)
+    else:
+        talker_power = power(combine(spatial, residual))
+    return Solution(predictor, *beamformer(sampled.emphasis(talker_power / emphasis)))
+
+
+def _power_from_direction(
+    subbands: np.ndarray, steering: np.ndarray, say: np.ndarray, frequencies: np.ndarray
+) -> np.ndarray:
+    """(bins, frames): the power of what comes from the one direction that the bins with a `say` steer to.
+
+    A bin in which a rival is the louder steers to the rival. Only the direction ties it to the other bins.
+    """
+    wave = peak_arrivals(np.exp(1j * np.angle(steering)).T, say, 2 * frequencies[-1]).steering(frequencies)
+    along = power(combine(wave.conj(), subbands)) / subbands.shape[1]
+    total = sum(power(subbands[:, row]) for row in range(subbands.shape[1]))
+    return along * (along / (total + TINY)) ** 2
 
 
 def _is_dry(seen: Observation) -> bool:

@@ -43,15 +43,20 @@ def estimate_arrivals(audio: np.ndarray, rate: int) -> Arrivals:
     level = power(spectra[0]).mean(axis=0)
     heard = (frequencies > BAND[0]) & (frequencies < BAND[1]) & (level > 1e-7 * level.max())
     phases = spectra / (np.abs(spectra) + TINY)
-    cross = np.mean(phases * phases[0].conj(), axis=1) * heard
+    return peak_arrivals(np.mean(phases * phases[0].conj(), axis=1), heard, rate)
 
-    size, span = bank.fft_size * OVERSAMPLING, reach * OVERSAMPLING
-    curves = np.roll(fft.irfft(cross, size), span, axis=1)[:, : 2 * span + 1] * size / (2 * max(heard.sum(), 1))
+
+def peak_arrivals(phases: np.ndarray, weights: np.ndarray, rate: float) -> Arrivals:
+    """The delays, up to a quarter of a frame, that best fit (channels, bins) of phases against the first channel."""
+    size = 2 * (len(weights) - 1) * OVERSAMPLING
+    span = size // 4
+    curves = fft.irfft(phases * (weights * size / (2 * weights.sum() + TINY)), size)
+    curves = np.roll(curves, span, axis=1)[:, : 2 * span + 1]
     polarity = np.where(-curves.min(axis=1) > POLARITY_MARGIN * curves.max(axis=1), -1, 1)
     curves = curves * polarity[:, None]
     curves[:, span] += 1e-9  # a silent channel gets no delay
     peaks = curves[:, 1:-1].argmax(axis=1) + 1
-    before, top, after = (curves[np.arange(len(audio)), peaks + offset] for offset in (-1, 0, 1))
+    before, top, after = (curves[np.arange(len(curves)), peaks + offset] for offset in (-1, 0, 1))
     fraction = np.clip(0.5 * (after - before) / np.maximum(2 * top - before - after, TINY), -0.5, 0.5)
     delays = (peaks + fraction - span) / (OVERSAMPLING * rate)
     return Arrivals(delays - delays[0], polarity, top)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfiltfilt
 from simulate import RATE, best_clarity, clarity, record, speech
 
 import mlbeam
@@ -40,3 +41,12 @@ def test_a_rival_who_talks_throughout_stays_suppressed_in_pauses():
     result, pause = mlbeam.beamform(audio, RATE, model="none"), slice(10 * RATE, 11 * RATE)
     assert len(result.scenes) == 1
     assert result.audio[pause].std() / result.audio.std() < 0.5 * audio[0, pause].std() / audio[0].std()
+
+
+def test_a_rival_who_is_louder_in_the_high_bands_does_not_take_them():
+    source, high = speech(), butter(8, 3000, "highpass", fs=RATE, output="sos")
+    rival = np.resize(speech("other"), len(source))
+    hissing = sosfiltfilt(high, rival)
+    audio = two_places(source, 0.2 * rival + hissing * 1.5 * sosfiltfilt(high, source).std() / hissing.std())
+    output = sosfiltfilt(high, mlbeam.beamform(audio, RATE, model="none").audio)
+    assert clarity(output, sosfiltfilt(high, source)) > clarity(output, hissing) + 3
