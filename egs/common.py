@@ -18,7 +18,7 @@ import peers
 import soundfile
 from pocketsphinx import Decoder
 
-from mlbeam.evaluate.wer import count_errors
+from mlbeam.evaluate.wer import Errors, count_errors
 from mlbeam.io.atomic import write_text
 from mlbeam.io.corpus import read_corpus
 from mlbeam.io.tables import read_table, write_table
@@ -165,6 +165,12 @@ def decode(path, *options):
 
 def wer(text, words, names=None):
     return count_errors({name: text[name] for name in names or words}, words)
+
+
+def pool(tables):
+    """Tables of errors as one, with the rows that all of them have."""
+    rows = [row for row in tables[0] if all(row in own for own in tables)]
+    return {row: Errors(np.vstack([own[row].counts for own in tables])) for row in rows}
 
 
 def with_interval(errors, sign=""):

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections import ChainMap
 from pathlib import Path
 
 import common
@@ -39,16 +40,21 @@ def words_in(output, utterances):
     return common.stock_words(dict(zip(utterances, np.split(output, ends[:-1]), strict=True)))
 
 
+def heard(system, utterances):
+    output, cpu = SYSTEMS[system](joined(utterances))
+    return words_in(output, utterances), cpu
+
+
 def compare(speakers, text):
     seconds, rows, peer = sum(joined(own).shape[1] for own in speakers) / RATE, [], None
-    for name, system in SYSTEMS.items():
-        words, cpu = {}, 0.0
-        for utterances in speakers:
-            output, taken = system(joined(utterances))
-            words, cpu = words | words_in(output, utterances), cpu + taken
+    runs = common.side_by_side(
+        {(name, index): (heard, name, own) for name in SYSTEMS for index, own in enumerate(speakers)}
+    )
+    for name in SYSTEMS:
+        own = [runs[name, index] for index in range(len(speakers))]
+        words, cpu = dict(ChainMap(*(words for words, _ in own))), sum(cpu for _, cpu in own)
         peer, errors = peer or cpu, common.wer(text, words)
         rows.append([name, f"{cpu / seconds:.2f}", peer / cpu, common.with_interval(errors)])
-        print(rows[-1], file=sys.stderr)
     return f"{seconds:.0f} s, {errors.words} words\n\n" + common.table(["", "CPU s/s", "speed", "WER (95%)"], rows)
 
 
@@ -91,7 +97,7 @@ def hour(utterances, text):
     ) + common.table(["speech from", "gain, dB", "WER (95%)"], rows)
 
 
-def main(path, *scenes):
+def main(_, path, *scenes):
     data = common.Data(Path(path))
     if unknown := set(scenes) - set(data.scene_of.values()):
         sys.exit(f"{path} has no scene {', '.join(sorted(unknown))}")
@@ -110,10 +116,8 @@ def main(path, *scenes):
         compare(speakers, data.text),
         hour(speakers[0], data.text),
     ]
-    Path(__file__).with_name("RESULTS").write_text("\n".join(report))
+    print("\n".join(report), end="")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit("usage: run.sh DATA [SCENE...]")
     main(*sys.argv[1:])

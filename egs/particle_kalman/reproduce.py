@@ -1,18 +1,17 @@
 """Windmann and Haeb-Umbach's tables and figure, with the smoother and log-MMSE beside their methods."""
 
 import argparse
-import platform
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+import common
 import numpy as np
 from log_mmse import log_mmse, tune
 from material import RATE, SECONDS, TEST_SPEAKERS, Mixture, mix, read, recorded_noises, sentences, split_speakers
 from matplotlib.figure import Figure
-from pocketsphinx import Decoder
 
 from mlbeam.enhancer import enhance
 from mlbeam.enhancer.autoregressive import levinson
@@ -117,14 +116,8 @@ def harm(speech: list[np.ndarray]) -> str:
     return table("No noise added: SNR of the output against the input, by sentence, dB", ("median", "least"), rows, 1)
 
 
-def decode(decoder: Decoder, audio: np.ndarray) -> None:
-    decoder.start_utt()
-    decoder.process_raw((audio * 20_000 / np.abs(audio).max()).astype(np.int16).tobytes(), full_utt=True)
-    decoder.end_utt()
-
-
 def costs(speech: list[np.ndarray]) -> str:
-    runs = {"pocketsphinx": partial(decode, Decoder(loglevel="FATAL"))}
+    runs = {"pocketsphinx": partial(common.stock_decode, fresh=True)}
     runs |= {method: partial(enhance, rate=RATE, method=method) for method in METHODS}
     for run in runs.values():
         run(speech[0][:RATE])  # loading and compiling are not counted
@@ -136,13 +129,10 @@ def costs(speech: list[np.ndarray]) -> str:
                 run(noisy)
                 spent[row, column] += time.process_time() - start
     rows = dict(zip(runs, np.hstack([spent * RATE / sum(map(len, speech)), spent / spent[0]]), strict=True))
-    title = f"Cost in white noise, one thread of {processor()}:\nCPU seconds for a second of audio, then as a share of"
+    title = (
+        f"Cost in white noise, one thread of {common.machine()}:\nCPU seconds for a second of audio, then as a share of"
+    )
     return table(f"{title} stock pocketsphinx's decoding", ("3 dB", "10 dB") * 2, rows, 3)
-
-
-def processor() -> str:
-    described = Path("/proc/cpuinfo").read_text().splitlines() if sys.platform == "linux" else []
-    return next((line.partition(": ")[2] for line in described if line.startswith("model name")), platform.machine())
 
 
 def sections(speech_folder: Path, noise_folder: Path) -> Iterator[str]:

@@ -4,9 +4,6 @@ import sys
 from pathlib import Path
 
 import common
-import numpy as np
-
-from mlbeam.evaluate.wer import Errors
 
 STAGES = {
     "closed form": ["--model", "none"],
@@ -30,34 +27,54 @@ def dry(data):
     return common.stock_words(data.audio("clean.scp")), None
 
 
-def measure(data, work, timing):
-    jobs = {"one mic": (microphone, data, timing), "peer": (common.decode_peer, data, work / "peer")}
+def measure(data, work, timing, baselines):
+    jobs = {"peer": (common.decode_peer, data, work / "peer")}
+    if baselines:
+        jobs = {"one mic": (microphone, data, timing), **jobs}
+        if (data.path / "clean.scp").exists():
+            jobs = {"dry": (dry, data), **jobs}
     for stage, options in STAGES.items():
-        if timing or stage in ("closed form", "+ transform"):
+        if timing or stage != "+ weights":
             jobs[stage] = (common.beamform, data.path, work / stage.strip("+ ").replace(" ", "-"), *options)
-    jobs["decode"] = (common.decode, data.path)
-    if (data.path / "clean.scp").exists():
-        jobs = {"dry": (dry, data), **jobs}
-    return common.side_by_side(jobs)
+    return common.side_by_side(jobs | {"decode": (common.decode, data.path)})
 
 
-def accuracy(data, words):
+def by_scene(data, words):
+    """{scene: {column: errors}}"""
+    scenes = {}
+    for name, scene in sorted(data.scene_of.items(), key=lambda pair: pair[::-1]):
+        scenes.setdefault(scene, []).append(name)
+    return {
+        scene: {row: common.wer(data.text, heard, names) for row, heard in words.items()}
+        for scene, names in scenes.items()
+    }
+
+
+def accuracy(scenes):
+    rows = [[scene, own["peer"].words, *(errors.rate for errors in own.values())] for scene, own in scenes.items()]
+    return common.table(["scene", "words", *next(iter(scenes.values()))], rows)
+
+
+def against_the_peer(sets):
     rows = []
-    for scene in sorted(set(data.scene_of.values())):
-        names = [name for name, own in data.scene_of.items() if own == scene]
-        errors = [common.wer(data.text, heard, names) for heard in words.values()]
-        rows.append([scene, errors[0].words, *(own.rate for own in errors)])
-    return common.table(["scene", "words", *words], rows)
+    for scene in dict.fromkeys(scene for own in sets for scene in own):
+        errors = common.pool([own[scene] for own in sets if scene in own])
+        changes = [common.with_interval(errors[row] - errors["peer"], "+") for row in ("+ transform", "decode")]
+        rows.append([scene, errors["peer"].words, errors["peer"].rate, *changes])
+    return common.table(["scene", "words", "peer", "+ transform - peer", "decode - peer"], rows)
 
 
 def pooled(errors):
     rows = [
         [row, common.with_interval(own), common.with_interval(own - errors["peer"], "+")] for row, own in errors.items()
     ]
-    share = 100 * (1 - errors["+ transform"].total / errors["closed form"].total)
+    share, own_share = (
+        100 * (1 - errors["+ transform"].total / errors[row].total) for row in ("closed form", "+ post-filter")
+    )
     return (
         common.table(["pooled", "WER", "against the peer"], rows)
-        + f"The default audio has {share:.1f}% fewer errors than the closed form's.\n"
+        + f"The default audio has {share:.1f}% fewer errors than the closed form's,\n"
+        + f"and {own_share:.1f}% fewer than that of the post-filter, the last stage before the recognizer.\n"
     )
 
 
@@ -78,21 +95,17 @@ def main(work, *paths):
     sets = []
     for path in paths:
         data = common.Data(path)
-        results = measure(data, work / path.name, timing=not sets)
+        drawn_before = any(own.keys() == set(data.scene_of.values()) for own in sets)
+        results = measure(data, work / path.name, timing=not sets, baselines=not drawn_before)
         words, cpu = ({row: result[part] for row, result in results.items()} for part in (0, 1))
-        sets.append({row: common.wer(data.text, heard, sorted(data.text)) for row, heard in words.items()})
-        print(
-            f"\n== {path.name}: {data.seconds:.0f} s\n\n{accuracy(data, words)}\n{pooled(sets[-1])}", end="", flush=True
-        )
+        sets.append(scenes := by_scene(data, words))
+        print(f"\n== {path.name}: {data.seconds:.0f} s\n\n{accuracy(scenes)}")
+        print(pooled(common.pool(list(scenes.values()))), end="", flush=True)
         if len(sets) == 1:
             print(f"\n{speed(data, cpu)}", end="", flush=True)
     if len(sets) > 1:
-        together = {
-            row: Errors(np.vstack([own[row].counts for own in sets]))
-            for row in sets[-1]
-            if all(row in own for own in sets)
-        }
-        print(f"\n== all sets\n\n{pooled(together)}", end="")
+        together = common.pool([errors for own in sets for errors in own.values()])
+        print(f"\n== all sets\n\n{against_the_peer(sets)}\n{pooled(together)}", end="")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: run.sh [--whisper] DATA...
 # mlbeam beside the best peer on data directories with a text, into RESULTS. The first is timed, and
-# gets a column for every stage.
+# gets a column for every stage. A further draw of the same scenes gets none for the dry speech or one microphone.
 # --whisper scores the audio of an earlier run with openai/whisper-tiny (needs torch and transformers).
 set -euo pipefail
 . "$(dirname "$0")/../benchmark.sh"

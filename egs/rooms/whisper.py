@@ -5,39 +5,42 @@ from pathlib import Path
 
 import common
 import numpy as np
-import torch
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers import WhisperForConditionalGeneration, WhisperProcessor, logging
 
 MODEL = "openai/whisper-tiny"
-ROWS = {"one mic": None, "peer": "peer", "closed form": "closed-form", "default": "transform"}
+MOST_TOKENS = 100  # of an utterance: noise can set off endless repeating
+ROWS = {"peer": "peer", "closed form": "closed-form", "default": "transform"}
 
 
-def transcribe(audio, processor, model):
-    words = {}
-    for name, samples in audio.items():
-        waveform = samples[0] / np.abs(samples[0]).max()
-        features = processor(waveform, sampling_rate=common.RATE, return_tensors="pt").input_features
-        # The limit stops the endless repeating that noise can set off.
-        tokens = model.generate(
-            features, language="en", task="transcribe", max_new_tokens=10 + 6 * len(waveform) // common.RATE
-        )
-        words[name] = processor.batch_decode(tokens, skip_special_tokens=True)[0]
-    return words
+def transcribe(scp):
+    logging.set_verbosity_error()
+    processor, model = WhisperProcessor.from_pretrained(MODEL), WhisperForConditionalGeneration.from_pretrained(MODEL)
+    audio = common.read_audio(scp)
+    waveforms = [samples[0] / np.abs(samples[0]).max() for samples in audio.values()]
+    features = processor(waveforms, sampling_rate=common.RATE, return_tensors="pt").input_features
+    tokens = model.generate(features, language="en", task="transcribe", max_new_tokens=MOST_TOKENS)
+    return dict(zip(audio, processor.batch_decode(tokens, skip_special_tokens=True), strict=True))
 
 
 def main(work, *paths):
-    torch.set_num_threads(2)
-    processor, model = WhisperProcessor.from_pretrained(MODEL), WhisperForConditionalGeneration.from_pretrained(MODEL)
-    rows = []
-    for path in paths:
-        data, errors = common.Data(path), {}
-        for row, folder in ROWS.items():
-            audio = common.read_audio((work / path.name / folder if folder else path) / "wav.scp")
-            errors[row] = common.wer(data.text, transcribe(audio, processor, model), sorted(data.text))
-        changes = [common.with_interval(errors["default"] - errors[row], "+") for row in ("closed form", "peer")]
-        rows.append([path.name, *(own.rate for own in errors.values()), *changes])
+    jobs = {(path, "dry"): path / "clean.scp" for path in paths}
+    jobs |= {(path, row): work / path.name / folder / "wav.scp" for path in paths for row, folder in ROWS.items()}
+    words = common.side_by_side({key: (transcribe, scp) for key, scp in jobs.items()})
+    sets = {
+        path.name: {row: common.wer(common.Data(path).text, words[path, row]) for row in ("dry", *ROWS)}
+        for path in paths
+    }
+    sets["all"] = common.pool(list(sets.values()))
+    rows = [
+        [
+            name,
+            *(own.rate for own in errors.values()),
+            *(common.with_interval(errors["default"] - errors[row], "+") for row in ("closed form", "peer")),
+        ]
+        for name, errors in sets.items()
+    ]
     print(f"WER in percent by {MODEL}, with 95% bootstrap intervals over utterances.\n")
-    print(common.table(["set", *ROWS, "default - closed form", "default - peer"], rows), end="")
+    print(common.table(["set", "dry", *ROWS, "default - closed form", "default - peer"], rows), end="")
 
 
 if __name__ == "__main__":

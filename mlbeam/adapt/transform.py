@@ -12,7 +12,7 @@ from mlbeam.frontend.features import FrontEnd, Pullback, neighbours
 from mlbeam.frontend.mel import cosine_transform
 
 SMOOTHING = 0.25  # what each neighbouring frame gives: noise and reflections make cepstra jitter
-LAGS = (-8, -4, 4)  # in frames
+LAGS, MOST_LAG = (-8, -4, 4), 100  # in frames
 PRIOR_FRAMES = 150
 STEPS = 6
 
@@ -32,7 +32,8 @@ class Transform:
         return cls(np.eye(len(_full_dct(front_end)) + len(lags) * cepstra, cepstra), smoothing, lags)
 
     def suits(self, front_end: FrontEnd) -> bool:
-        return self.matrix.shape == self.identity(front_end, lags=self.lags).matrix.shape
+        near = all(isinstance(lag, int | np.integer) and abs(lag) <= MOST_LAG for lag in self.lags)
+        return near and self.matrix.shape == self.identity(front_end, lags=self.lags).matrix.shape
 
     def inputs(self, front_end: FrontEnd, logs: np.ndarray, lengths: Sequence[int]) -> tuple[np.ndarray, Pullback]:
         """From the log energies of utterances laid end to end."""
