@@ -18,7 +18,7 @@ from mlbeam.options import Options
 log = logging.getLogger(__name__)
 
 LEAST_FRAMES = 150
-RIVAL_MARGIN = 0.03  # for each feature: nats a frame that denoising may cost, as it still tends to save words
+RIVAL_MARGIN = 0.045  # for each feature: nats a frame that denoising may cost, as it still tends to save words
 WORTH_REPEATING = 0.025  # for each feature: nats a frame that an iteration must gain for another to follow
 
 

@@ -8,6 +8,7 @@ factors as in `closed_form`: a prediction from past frames, then a distortionles
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import blas
+from scipy.ndimage import uniform_filter1d
 
 from mlbeam.beamformers.closed_form import (
     DRY_LOADING,
@@ -33,6 +34,8 @@ SMOOTHING_BINS = 9
 VARIANCE_FLOOR = 0.005  # of each bin's level
 PROBE_FRAMES, PROBE_CHANNELS = 768, 4  # of the latest audio, that tell whether there is reverberation
 MOST_GAIN = 2.0  # over the loudest microphone
+MAKE_UP_BINS, LEAST_DIRECT = 65, 0.2
+OVERLAPS = np.array([1, 0.659, 0.167, 0.008])  # of a Hann window with itself, 0 to 3 hops on
 
 
 def live_bank(rate: int) -> FilterBank:
@@ -90,6 +93,7 @@ class RecursiveGsc:
         self._channel_levels = np.zeros((bins, channels))
         self.filters = np.zeros((bins, self.taps.max(), channels), np.complex64)
         self.heard, self.dry = 0, True
+        self._direct, self.make_up = np.ones((2, bins))  # how much of the direct sound passes, and the gain to undo it
         self._solved, self._level = np.zeros(bins, bool), np.zeros(bins)
         self.emphasis[:] = 0
 
@@ -181,9 +185,22 @@ class RecursiveGsc:
         gains = np.divide(levels[0] or levels.max(), levels, out=np.zeros(channels), where=levels > 0)
         plain, weighted = (own[:, order[:, None], order] * np.outer(gains, gains) for own in (plain, weighted))
         weighted = loaded(weighted, (DRY_LOADING if self.dry else SPATIAL_LOADING) + (channels / self.heard) ** 2)
-        spatial = distortionless(weighted, principal_steering(plain, weighted)) * gains
+        look = principal_steering(plain, weighted)
+        spatial = distortionless(weighted, look) * gains
         self.filters[bins] = (spatial[:, None] @ predictors[:, order]).reshape(len(bins), -1, channels)
         self._solved[bins] = True
+        self._make_up_for_taps(
+            bins, np.divide(look, gains, out=np.zeros_like(look), where=gains > 0)[:, np.argsort(order)]
+        )
+
+    def _make_up_for_taps(self, bins: np.ndarray, steering: np.ndarray) -> None:
+        """Past frames overlap the present one, so the taps also remove a share of the direct sound, about 10 dB."""
+        responses = np.einsum("flc,fc->fl", self.filters[bins, : len(OVERLAPS)], steering)
+        lags = np.arange(responses.shape[1])
+        self._direct[bins] = (responses * np.exp(-2j * np.pi * np.outer(bins, lags) / len(OVERLAPS))).real @ OVERLAPS[
+            lags
+        ]
+        self.make_up = 1 / uniform_filter1d(self._direct, MAKE_UP_BINS).clip(LEAST_DIRECT, 1)
 
 
 def bounded(output: np.ndarray, frame: np.ndarray) -> np.ndarray:

@@ -172,6 +172,8 @@ class Stream:
             if watch.informative and self._head_start.overtaken(given, output):
                 self._head_start = None
             output = given
+        else:
+            output = output * gsc.make_up
         if self._refiner and (polish := self._refiner.hear(output if watch.informative else None, watch.pause)):
             self._polisher.polish = polish
             self.refinements += 1

@@ -38,6 +38,11 @@ def test_it_beats_the_best_microphone():
     assert late_gain(usual(), ROOM) > 3
 
 
+def test_the_talker_keeps_their_level_as_the_taps_come_in():
+    direct = record(SOURCE, 1, rt60=0)[0]
+    assert 20 * np.log10(usual()[LATE].std() / direct[LATE].std()) == pytest.approx(0, abs=3)
+
+
 def test_chunk_size_changes_nothing():
     audio = ROOM[:, : 2 * RATE]
     cuts = np.sort(np.r_[0, 1, 2, 2, np.random.default_rng(0).integers(0, 2 * RATE, 150)])
