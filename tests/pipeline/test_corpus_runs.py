@@ -132,5 +132,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, data):
         assert worker in [nanny.pid for nanny in cluster.workers.values()]
         os.kill(worker, signal.SIGKILL)
         (tmp_path / "gate").touch()
-        assert (process.communicate()[1], process.returncode) == ("", 0)
+        said = process.communicate()[1]  # Dask warns if the worker held a finished result
+        assert process.returncode == 0 and "Traceback" not in said
     assert audio_of(tmp_path / "out") == audio_of(tmp_path / "local")
