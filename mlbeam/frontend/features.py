@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from mlbeam.frontend.filter_bank import overlap_add, power, rfft_pullback
+from mlbeam.frontend.noise_tracker import suppression_gain
 
 Pullback = Callable[[np.ndarray], np.ndarray]
 SAMPLE_SCALE = 32768  # recognizers take samples at the scale of 16-bit integers
@@ -91,8 +92,6 @@ class FrontEnd:
         """What the front end's own noise removal multiplies the energies by."""
         if not self.track_noise or not len(energies):
             return np.ones_like(energies)
-        from mlbeam.frontend.noise_tracker import suppression_gain  # numba is slow to load
-
         return suppression_gain(energies.astype(np.float64)).astype(energies.dtype)
 
     def log_energies(self, energies: np.ndarray, gain: np.ndarray | None = None) -> tuple[np.ndarray, Pullback]:

@@ -1,6 +1,8 @@
-"""The spectral subtraction that pocketsphinx applies to mel energies under `-remove_noise`."""
+"""The spectral subtraction that pocketsphinx applies to mel energies under `-remove_noise`.
 
-import numba
+It is plain numpy because numba takes longer to load than this takes on several minutes of audio.
+"""
+
 import numpy as np
 
 POWER_MEMORY = 0.7
@@ -10,30 +12,27 @@ GAIN_RANGE = 20.0
 BAND_REACH = 4
 
 
-@numba.njit(cache=True)
-def _follow_minimum(envelope: float, value: float) -> float:
-    memory = RISING_MEMORY if value >= envelope else FALLING_MEMORY
-    return memory * envelope + (1 - memory) * value
-
-
-@numba.njit(cache=True)
 def suppression_gain(energies: np.ndarray) -> np.ndarray:
     """The gain for each of (frames, bands), the tracker starting afresh."""
-    frames, bands = energies.shape
-    gain = np.zeros((frames, bands))
-    for band in range(bands):
-        power = energies[0, band]
-        noise = floor = power / GAIN_RANGE
-        peak = 0.0
-        for frame in range(frames):
-            power = POWER_MEMORY * power + (1 - POWER_MEMORY) * energies[frame, band]
-            noise = _follow_minimum(noise, power)
-            speech = max(power - noise, 1.0)
-            floor = _follow_minimum(floor, speech)
-            peak *= PEAK_DECAY
-            kept = max(peak * MASKED_SHARE if speech < PEAK_DECAY * peak else speech, floor)
-            peak = max(peak, speech)
-            own = max(kept / power, 1 / GAIN_RANGE) if kept < GAIN_RANGE * power else GAIN_RANGE
-            for near in range(max(band - BAND_REACH, 0), min(band + BAND_REACH + 1, bands)):
-                gain[frame, near] += own / (min(near + BAND_REACH + 1, bands) - max(near - BAND_REACH, 0))
-    return gain
+    power = _follow(energies, energies[0], POWER_MEMORY, POWER_MEMORY)
+    first = energies[0] / GAIN_RANGE
+    speech = np.maximum(power - _follow(power, first, RISING_MEMORY, FALLING_MEMORY), 1.0)
+    floor = _follow(speech, first, RISING_MEMORY, FALLING_MEMORY)
+
+    decay = np.arange(len(speech))[:, None] * np.log(PEAK_DECAY)
+    peak = np.zeros_like(speech)  # of the earlier frames
+    peak[1:] = np.exp(np.maximum.accumulate(np.log(speech) - decay)[:-1] + decay[1:])
+    kept = np.maximum(np.where(speech < PEAK_DECAY * peak, MASKED_SHARE * peak, speech), floor)
+
+    gain = np.maximum(kept / np.maximum(power, kept / GAIN_RANGE), 1 / GAIN_RANGE)
+    bands = np.arange(energies.shape[1])
+    near = np.abs(bands[:, None] - bands) <= BAND_REACH
+    return gain @ (near / near.sum(axis=0))
+
+
+def _follow(values: np.ndarray, envelope: np.ndarray, rising: float, falling: float) -> np.ndarray:
+    """A running mean that keeps more of itself, or as much, when `values` lie above it."""
+    followed = np.empty_like(values)
+    for row, up, down in zip(followed, (1 - rising) * values, (1 - falling) * values, strict=True):
+        envelope = np.minimum(rising * envelope + up, falling * envelope + down, out=row)
+    return followed
