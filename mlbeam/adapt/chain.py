@@ -55,16 +55,22 @@ class FeatureChain:
 
         return logs, pullback
 
-    def centred(self, log_energies: np.ndarray, transform: Transform) -> tuple[np.ndarray, Pullback]:
-        """What the transform's matrix multiplies."""
-        inputs, pullback = transform.inputs(self.front_end, log_energies, self.lengths)
-        return self.centring(inputs), lambda gradient: pullback(self.centring.pullback(gradient))
+    def centred(self, log_energies: np.ndarray, transform: Transform) -> np.ndarray:
+        """The static cepstra that the transform's matrix multiplies."""
+        return self.centring(transform.smooth(self.front_end.to_cepstra(log_energies)[0], self.lengths))
 
     def features(self, log_energies: np.ndarray, transform: Transform) -> tuple[np.ndarray, Pullback]:
         matrix = transform.matrix.astype(log_energies.dtype)
-        centred, centred_pullback = self.centred(log_energies, transform)
-        features, pullback = self.front_end.with_dynamics(centred @ matrix, self.lengths)
-        return features, lambda gradient: centred_pullback(pullback(gradient) @ matrix.T)
+        features, dynamics_pullback = self.front_end.with_dynamics(
+            self.centred(log_energies, transform) @ matrix, self.lengths
+        )
+        cepstra_pullback = self.front_end.to_cepstra(log_energies[:0])[1]
+
+        def pullback(gradient: np.ndarray) -> np.ndarray:
+            at_centred = self.centring.pullback(dynamics_pullback(gradient) @ matrix.T)
+            return cepstra_pullback(transform.smooth(at_centred, self.lengths))
+
+        return features, pullback
 
     def _waveform(self, output: np.ndarray) -> np.ndarray:
         return self.bank.synthesise(output.T * self.gain, self.samples)

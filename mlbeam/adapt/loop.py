@@ -18,7 +18,7 @@ from mlbeam.options import Options
 log = logging.getLogger(__name__)
 
 LEAST_FRAMES = 150
-RIVAL_MARGIN = 0.045  # for each feature: nats a frame that denoising may cost, as it still tends to save words
+RIVAL_MARGIN = 0.035  # for each feature: nats a frame that denoising may cost, as it still tends to save words
 WORTH_REPEATING = 0.025  # for each feature: nats a frame that an iteration must gain for another to follow
 
 
@@ -58,11 +58,11 @@ def tune(
         return chain.features(logs, transform)[0]
 
     def refitted(refreshes: int) -> Transform:
-        centred = chain.centred(logs, transform)[0]
+        centred = chain.centred(logs, transform)
         return fit_transform(transform, front_end, centred, chain.lengths, model, states, counted, refreshes)
 
     for _ in range(options.iterations):
-        cepstra = [transform(front_end, own) for own in chain.split(logs)]
+        cepstra = [transform(front_end, own) for own in chain.split(front_end.to_cepstra(logs)[0])]
         states = find_states(cepstra, clues, models, options.model)
         counted = informative(states) & chain.audible
         if counted.sum() < LEAST_FRAMES:

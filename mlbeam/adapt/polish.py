@@ -53,7 +53,8 @@ def fit_polish(output: np.ndarray, lengths: Sequence[int], models: Models, optio
         return None
     parameters = np.zeros(streams.freedom.size) if tuning.parameters is None else tuning.parameters
     bands = front_end.bands_at(frequencies)
-    log_gains = tuning.transform.steady_change(front_end)[-len(bands) :] @ to_log_gain(front_end, frequencies)
+    change = front_end.dct.T[-len(bands) :] @ (tuning.transform.matrix - np.eye(len(front_end.dct)))
+    log_gains = change @ to_log_gain(front_end, frequencies)
     weights = _with_bins(streams.freedom.weights(parameters)[0].T, bins).T
     return Polish(weights, _with_bins(bands, bins), _with_bins(log_gains, bins))
 

@@ -53,10 +53,7 @@ class FrontEnd:
 
     def cepstra(self, waveform: np.ndarray) -> np.ndarray:
         """Static features, (frames, cepstra), before mean removal."""
-        return self.to_cepstra(self.logs(waveform))[0]
-
-    def logs(self, waveform: np.ndarray) -> np.ndarray:
-        return self.log_energies(self.energies(waveform)[0])[0]
+        return self.to_cepstra(self.log_energies(self.energies(waveform)[0])[0])[0]
 
     def energies(self, waveform: np.ndarray) -> tuple[np.ndarray, Pullback]:
         """Mel energies (eq. 9 before its log). With `energy`, the frame's own comes first as one more column."""

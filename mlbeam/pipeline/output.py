@@ -42,12 +42,11 @@ class Output:
 
     def _adapted(self, front_end: FrontEnd) -> np.ndarray:
         denoised = all(weights.denoised for _, weights in self.scenes)
-        heard_by = without_tracker(front_end) if denoised else front_end
-        logs = heard_by.logs(self.waveform * level_for(self.waveform, front_end))
-        runs = np.split(logs, [end // front_end.shift for end, _ in self.scenes[:-1]])
+        cepstra = plain_cepstra(self.waveform, without_tracker(front_end) if denoised else front_end)
+        runs = np.split(cepstra, [end // front_end.shift for end, _ in self.scenes[:-1]])
         return np.concatenate(
             [
-                weights.transform(front_end, run) if weights.transform else front_end.to_cepstra(run)[0]
+                weights.transform(front_end, run) if weights.transform else run
                 for run, (_, weights) in zip(runs, self.scenes, strict=True)
             ]
         )

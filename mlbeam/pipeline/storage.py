@@ -18,7 +18,7 @@ from mlbeam.frontend.filter_bank import FilterBank
 from mlbeam.io.stored import open_arrays, save_arrays
 from mlbeam.recognizers.protocol import Recognizer
 
-WEIGHTS_VERSION, AUXILIARY_VERSION = 2, 1
+WEIGHTS_VERSION = AUXILIARY_VERSION = 1
 
 
 def save_weights(path: str | Path, weights: Weights) -> None:
@@ -37,23 +37,10 @@ def load_weights(path: str | Path) -> Weights:
             front_end=FrontEnd(**front_end) if front_end else None,
             **own,
         )
-        if arrays["format_version"] == 1:
-            weights = _from_version_1(weights)
         used = len(wiring.channels)
         if weights.beamformer.filters.shape[::2] != (bank.bins, used) or wiring.channels.max() >= weights.channels:
             raise ValueError("its arrays do not fit each other")
-        if weights.transform and not (weights.front_end and weights.transform.suits(weights.front_end)):
-            raise ValueError("its transform does not fit its front end")
         return weights
-
-
-def _from_version_1(weights: Weights) -> Weights:
-    """Its transform had only the cepstra as inputs."""
-    if not (weights.transform and weights.front_end):
-        return weights
-    wider = Transform.identity(weights.front_end, weights.transform.smoothing, lags=())
-    wider.matrix[: len(weights.transform.matrix)] = weights.transform.matrix
-    return dataclasses.replace(weights, transform=wider)
 
 
 def save_auxiliary(

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import scipy.fft
 from gradients import assert_gradient, assert_pullback
 from simulate import RATE, record, speech
 
@@ -49,10 +48,6 @@ def random_criterion(shape, keep_spread=True):
     return Criterion(targets, rng.random(shape[0]) < 0.8, keep_spread)
 
 
-def random_transform(spread, smoothing):
-    return Transform(np.eye(64, 13) + np.random.default_rng(3).normal(0, spread, (64, 13)), smoothing)
-
-
 def assert_objective(forward, size, keep_spread=True):
     point = np.random.default_rng(2).normal(0, 0.05, size)
     assert_gradient(objective(forward, random_criterion(forward(point)[0].shape, keep_spread), 0.01), point)
@@ -63,7 +58,7 @@ def assert_objective(forward, size, keep_spread=True):
 @pytest.mark.parametrize("beamformer", BEAMFORMERS)
 def test_gradient_at_the_weights(sphinx, beamformer, domain, bank):
     streams, chain = problem(sphinx.front_end, beamformer, bank)
-    transform = random_transform(0.1, 0.2)
+    transform = Transform(np.eye(13) + np.random.default_rng(3).normal(0, 0.1, (13, 13)), 0.2)
     forward = model_forward(streams, chain, transform if domain == "cepstral" else None)
     assert_objective(forward, streams.freedom.size, keep_spread=bank == "long")
 
@@ -78,9 +73,9 @@ def test_gradient_of_one_band_with_weights_of_its_own(sphinx):
 
 def test_gradient_at_the_transform(sphinx):
     rng = np.random.default_rng(4)
-    forward = matrix_forward(sphinx.front_end, rng.standard_normal((90, 15)), [40, 50], rng.uniform(1, 2, (15, 13)))
-    assert_pullback(forward, np.zeros(195))
-    assert_objective(forward, 195)
+    forward = matrix_forward(sphinx.front_end, rng.standard_normal((90, 13)), [40, 50], rng.uniform(1, 2, (13, 13)))
+    assert_pullback(forward, np.zeros(169))
+    assert_objective(forward, 169)
 
 
 def test_the_spread_term_is_the_jacobian_of_a_linear_map():
@@ -97,40 +92,33 @@ def test_the_transform_undoes_a_linear_distortion(sphinx):
     clean = centres[states] + rng.standard_normal((3000, 13))
     model = GaussianModel(np.pad(centres, ((0, 0), (0, 26))), np.r_[np.ones(13), np.full(26, 30.0)] * np.ones((50, 1)))
     distortion = np.eye(13) + rng.normal(0, 0.1, (13, 13))
-    inputs = np.hstack([clean @ distortion, rng.standard_normal((3000, 12))])
-    start = Transform.identity(sphinx.front_end, lags=())
-    fitted = fit_transform(start, sphinx.front_end, inputs, [3000], model, states, states >= 0, 6)
-    np.testing.assert_allclose(distortion @ fitted.matrix[:13], np.eye(13), atol=0.08)
-
-
-def test_the_transform_against_a_literal_one(sphinx):
-    logs, transform = np.random.default_rng(8).normal(9, 1, (30, 25)), random_transform(0.1, 0.2)
-    cepstra = logs @ sphinx.front_end.dct.T
-    every = np.hstack([cepstra, scipy.fft.dct(logs, norm="ortho")[:, 13:]])
-
-    def smooth(frame):
-        frame = np.clip(frame, 0, 29)
-        return 0.2 * every[max(frame - 1, 0)] + 0.6 * every[frame] + 0.2 * every[min(frame + 1, 29)]
-
-    inputs = [
-        np.concatenate([smooth(t), *((smooth(t + lag) - smooth(t))[:13] for lag in (-8, -4, 4))]) for t in range(30)
-    ]
-    literal = inputs @ transform.matrix
-    np.testing.assert_allclose(transform(sphinx.front_end, logs), literal - literal.mean(axis=0) + cepstra.mean(axis=0))
+    fitted = fit_transform(
+        Transform.identity(sphinx.front_end),
+        sphinx.front_end,
+        clean @ distortion,
+        [3000],
+        model,
+        states,
+        states >= 0,
+        6,
+    )
+    np.testing.assert_allclose(distortion @ fitted.matrix, np.eye(13), atol=0.08)
 
 
 @pytest.mark.parametrize("mean_removal", ["utterance", "none"])
 def test_the_features_that_are_given_out_are_those_that_were_fitted(sphinx, mean_removal):
-    front_end, transform = replace(sphinx.front_end, mean_removal=mean_removal), random_transform(0.01, 0.2)
+    front_end = replace(sphinx.front_end, mean_removal=mean_removal)
+    transform = Transform(np.eye(13) + np.random.default_rng(8).normal(0, 0.01, (13, 13)), 0.2)
     chain = problem(front_end, "gsc")[1]
-    given = front_end.features([transform(front_end, own) for own in chain.split(chain.first_log_energies)])
+    cepstra = chain.split(front_end.to_cepstra(chain.first_log_energies)[0])
+    given = front_end.features([transform(front_end, own) for own in cepstra])
     np.testing.assert_allclose(np.concatenate(given), chain.features(chain.first_log_energies, transform)[0], atol=1e-3)
 
 
 def test_a_transform_reaches_the_audio(sphinx):
     front_end, waveform = sphinx.front_end, record(speech(), 1)[0]
     before = front_end.cepstra(waveform)
-    wanted = before + (before - before.mean(axis=0)) @ np.random.default_rng(7).normal(0, 0.08, (13, 13))
+    wanted = Transform(np.eye(13) + np.random.default_rng(7).normal(0, 0.08, (13, 13)), 0.0)(front_end, before)
     after = front_end.cepstra(imprint(waveform, wanted, front_end))
     assert np.std(after - wanted, axis=0).mean() < 0.4 * np.std(before - wanted, axis=0).mean()
 

@@ -17,20 +17,10 @@ def test_weights_survive_saving(tmp_path, room, sphinx):
     assert np.std(loaded - fitted.audio) < 0.1 * fitted.audio.std()
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_weights_of_each_version_do_what_they_did(version):
-    audio = mlbeam.beamform(record(speech()[:RATE], 2), RATE, weights=DATA / f"weights-v{version}.npz").audio
-    expected = soundfile.read(DATA / f"weights-v{version}.flac")[0]
+def test_weights_of_version_1_do_what_they_did():
+    audio = mlbeam.beamform(record(speech()[:RATE], 2), RATE, weights=DATA / "weights-v1.npz").audio
+    expected = soundfile.read(DATA / "weights-v1.flac")[0]
     assert np.std(audio - expected) < 0.02 * expected.std()
-
-
-def test_migrated_weights_survive_saving(tmp_path):
-    migrated = mlbeam.load_weights(DATA / "weights-v1.npz")
-    mlbeam.save_weights(tmp_path / "w.npz", migrated)
-    audio = record(speech()[:RATE], 2)
-    np.testing.assert_array_equal(
-        *(mlbeam.beamform(audio, RATE, weights=own).audio for own in (migrated, tmp_path / "w.npz"))
-    )
 
 
 def test_auxiliary_models_of_version_1_open(sphinx):
@@ -46,7 +36,6 @@ def test_auxiliary_models_of_version_1_open(sphinx):
         ({"format_version": 99}, "needs a newer mlbeam"),
         ({"kind": "other"}, "not an mlbeam weights"),
         ({"beamformer.filters": np.zeros((2, 2, 2))}, "damaged"),
-        ({"format_version": 2}, "its transform does not fit"),
         ({"rate": np.array([None])}, "damaged"),
     ],
 )
