@@ -189,17 +189,15 @@ class RecursiveGsc:
         spatial = distortionless(weighted, look) * gains
         self.filters[bins] = (spatial[:, None] @ predictors[:, order]).reshape(len(bins), -1, channels)
         self._solved[bins] = True
-        self._make_up_for_taps(
-            bins, np.divide(look, gains, out=np.zeros_like(look), where=gains > 0)[:, np.argsort(order)]
-        )
+        unequalized = np.divide(look, gains, out=np.zeros_like(look), where=gains > 0)
+        self._make_up_for_taps(bins, unequalized[:, np.argsort(order)])
 
     def _make_up_for_taps(self, bins: np.ndarray, steering: np.ndarray) -> None:
         """Past frames overlap the present one, so the taps also remove a share of the direct sound, about 10 dB."""
         responses = np.einsum("flc,fc->fl", self.filters[bins, : len(OVERLAPS)], steering)
         lags = np.arange(responses.shape[1])
-        self._direct[bins] = (responses * np.exp(-2j * np.pi * np.outer(bins, lags) / len(OVERLAPS))).real @ OVERLAPS[
-            lags
-        ]
+        turns = np.exp(-2j * np.pi * np.outer(bins, lags) / len(OVERLAPS))
+        self._direct[bins] = (responses * turns).real @ OVERLAPS[lags]
         self.make_up = 1 / uniform_filter1d(self._direct, MAKE_UP_BINS).clip(LEAST_DIRECT, 1)
 
 
