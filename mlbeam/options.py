@@ -11,7 +11,7 @@ OPTIMIZERS = ("lbfgs", "cg")
 STARTS = ("closed-form", "delay-sum")
 FILTER_BANKS = ("long", "paper")
 ENHANCE_STAGES = ("off", "before", "after")
-STAGES = ("screening", "tracking", "post-filter", "refinement", "anchor", "transform", "speaker-model")
+STAGES = ("screening", "tracking", "reflections", "post-filter", "refinement", "anchor", "transform", "speaker-model")
 MAX_TAPS = 100
 MAX_ITERATIONS = 100
 MAX_DELAY_SECONDS = 1.0
@@ -62,3 +62,9 @@ class Options:
 
     def uses(self, stage: str) -> bool:
         return stage not in self.without
+
+    @property
+    def corrects_reflections(self) -> bool:
+        """Only from a start that learns the look direction and has taps, on frames that overlap enough."""
+        learnt = self.start == "closed-form" and self.delays is None and self.beamformer in ("tap-gsc", "filter-sum")
+        return learnt and self.filter_bank == "long" and self.uses("reflections")

@@ -123,8 +123,8 @@ def stages(data):
     runs["start (the same for both)"] = ["--beamformer", "gsc", "--taps", 1, "--model", "none"]
     for structure in ("filter-sum", "gsc"):
         options = ["--beamformer", structure, "--taps", 1, "--model", "cepstral"]
-        runs[f"{structure} + weights"] = [*options, "--without", "post-filter,transform"]
-        runs[f"{structure} + weights, post-filter, transform"] = options
+        runs[f"{structure} + weights"] = [*options, "--without", "reflections,post-filter,transform"]
+        runs[f"{structure} + every stage"] = options
     decode = common.decode, data.path, "--without", "speaker-model"  # the same acoustic model in every row
     results = common.side_by_side({name: (*decode, *options) for name, options in runs.items()})
     errors = {name: common.wer(data.text, words) for name, (words, _) in results.items()}

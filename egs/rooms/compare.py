@@ -7,10 +7,12 @@ import common
 
 STAGES = {
     "closed form": ["--model", "none"],
+    "+ reflections": ["--iterations", "0", "--without", "post-filter"],
     "+ post-filter": ["--iterations", "0"],
     "+ weights": ["--without", "transform"],
     "+ transform": [],
 }
+FIRST_SET_ONLY = ("+ reflections", "+ weights")
 LEGEND = """\
 WER in percent; in brackets, 95% bootstrap intervals over utterances. The peer is nara_wpe, then OverIVA. "+ transform"
 is the default `mlbeam beamform`. "decode" is the default `mlbeam decode`, and "stock model" is that without its speaker
@@ -35,7 +37,7 @@ def measure(data, work, timing, baselines):
         if (data.path / "clean.scp").exists():
             jobs = {"dry": (dry, data), **jobs}
     for stage, options in STAGES.items():
-        if timing or stage != "+ weights":
+        if timing or stage not in FIRST_SET_ONLY:
             jobs[stage] = (common.beamform, data.path, work / stage.strip("+ ").replace(" ", "-"), *options)
     if baselines:
         jobs["stock model"] = (common.decode, data.path, "--without", "speaker-model")

@@ -23,6 +23,7 @@ class Weights:
     denoised: bool = False  # by the post-filter or the enhancer, when the transform was fitted
     transform: Transform | None = None
     front_end: FrontEnd | None = None  # whose cepstra the transform is for
+    audio_shares: np.ndarray | None = None  # of the transform, as `restrained` takes them; None puts all in the audio
 
 
 def without_tracker(front_end: FrontEnd) -> FrontEnd:

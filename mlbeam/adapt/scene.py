@@ -12,12 +12,14 @@ from mlbeam.adapt.chain import FeatureChain
 from mlbeam.adapt.e_step import Clue, Models
 from mlbeam.adapt.fitted import Weights, denoise, without_tracker
 from mlbeam.adapt.freedom import DelaysAndGains, FreeWeights
+from mlbeam.adapt.imprint import AUDIO_SHARES
 from mlbeam.adapt.loop import tune
 from mlbeam.adapt.memory import Memory
 from mlbeam.adapt.refine import Streams
 from mlbeam.adapt.transform import Transform
 from mlbeam.beamformers.closed_form import Observation
 from mlbeam.beamformers.delays import Arrivals, estimate_arrivals
+from mlbeam.beamformers.reflections import with_reflections
 from mlbeam.beamformers.statistics import apply_filters, combine, covariance, loaded, whitener
 from mlbeam.beamformers.structures import Start, start_structure, wire
 from mlbeam.beamformers.weights import Wiring
@@ -86,6 +88,7 @@ def adapt_scene(
     scene: Scene, options: Options, models: Models | None, memory: Memory, earlier: Adapted | None = None
 ) -> Adapted:
     """With `earlier`, which must have the same channels, its weights are the start."""
+    steered = models is not None and options.model != "none"
     if earlier and earlier.start:
         start, arrivals = earlier.start, earlier.arrivals
         seen = _observe(scene, start.beamformer.wiring)
@@ -95,11 +98,13 @@ def adapt_scene(
         wiring = wire(scene.audio, scene.channels, bank, scene.rate, arrivals, equalize=options.delays is None)
         seen = _observe(scene, wiring)
         start = start_structure(seen, wiring, arrivals, options, scene.clues[0].name)
+        if steered and options.corrects_reflections:
+            start = replace(start, beamformer=with_reflections(start.beamformer, start.noise_streams(), seen))
     weights = Weights(start.beamformer, scene.input_channels, scene.input_rate)
-    if models is None or options.model == "none":
+    if models is None or not steered:
         return Adapted(weights, _render(scene, seen, weights, options), arrivals)
     afresh = options.sequential or options.held_out or any(clue.given for clue in scene.clues)
-    weights = replace(weights, front_end=models.recognizer.front_end)
+    weights = replace(weights, front_end=models.recognizer.front_end, audio_shares=np.array(AUDIO_SHARES))
     plain = replace(options, without=[*options.without, "post-filter"])
     if known := None if afresh else memory.recall(start.beamformer, scene.seconds):
         draft = _draft(scene, seen, weights, start, options if known.denoised else plain)
@@ -111,6 +116,10 @@ def adapt_scene(
 
 
 def apply_weights(scene: Scene, weights: Weights, options: Options) -> Adapted:
+    if not options.uses("reflections"):
+        weights = replace(weights, beamformer=replace(weights.beamformer, reflections=None))
+    if not options.uses("transform"):
+        weights = replace(weights, transform=None)
     seen = _observe(scene, weights.beamformer.wiring)
     return Adapted(weights, _render(scene, seen, weights, options), _arrivals(scene, options))
 

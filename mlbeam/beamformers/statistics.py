@@ -67,19 +67,19 @@ def whitener(covariances: np.ndarray) -> np.ndarray:
     return np.linalg.inv(np.linalg.cholesky(covariances))
 
 
-def apply_filters(filters: np.ndarray, subbands: np.ndarray) -> np.ndarray:
-    """Eq. 17. Filters (bins, outputs, taps, channels) give (bins, outputs, frames)."""
+def apply_filters(filters: np.ndarray, subbands: np.ndarray, lead: int = 0) -> np.ndarray:
+    """Eq. 17. Filters (bins, outputs, taps, channels) give (bins, outputs, frames). Tap `lead` is the present frame."""
     bins, outputs, most, channels = filters.shape
     frames = subbands.shape[2]
     by_lag = np.ascontiguousarray(filters.swapaxes(1, 2), subbands.dtype)
     taps = most - np.argmax(np.count_nonzero(by_lag, axis=(2, 3))[:, ::-1] > 0, axis=1)
     # One product gives every lag's share; a skewed view of it lines them up for the sum.
-    shares = np.zeros((most * outputs, most + frames), subbands.dtype)
-    row, item = shares.strides
-    lined_up = as_strided(shares[:, most:], (most, outputs, frames), (outputs * row - item, row, item))
+    shares = np.zeros((most * outputs, most + frames + lead), subbands.dtype)
+    products, (row, item) = shares[:, most : most + frames], shares.strides
+    lined_up = as_strided(shares[:, most + lead :], (most, outputs, frames), (outputs * row - item, row, item))
     result = np.empty((bins, outputs, frames), subbands.dtype)
     for index, count in enumerate(taps):
-        np.matmul(by_lag[index, :count].reshape(-1, channels), subbands[index], out=shares[: count * outputs, most:])
+        np.matmul(by_lag[index, :count].reshape(-1, channels), subbands[index], out=products[: count * outputs])
         np.add.reduce(lined_up[:count], out=result[index])
     return result
 

@@ -8,6 +8,8 @@ from mlbeam.beamformers.delays import advanced
 from mlbeam.beamformers.statistics import apply_filters
 from mlbeam.frontend.filter_bank import FilterBank
 
+LEAD = 5  # frames by which the correction for reflections looks ahead; stored weights depend on it
+
 
 @dataclass(frozen=True, eq=False)
 class Wiring:
@@ -37,10 +39,17 @@ class Beamformer:
     wiring: Wiring
     filters: np.ndarray  # (bins, taps, channels)
     steering: np.ndarray  # (bins, channels): the look direction, as the filters see it
+    reflections: np.ndarray | None = (
+        None  # more filters, whose first tap is LEAD frames ahead; a stream leaves them out
+    )
 
     def output(self, subbands: np.ndarray) -> np.ndarray:
         """(bins, frames)."""
-        return apply_filters(self.filters[:, None], subbands)[:, 0]
+        if self.reflections is None:
+            return apply_filters(self.filters[:, None], subbands)[:, 0]
+        both = self.reflections.copy()
+        both[:, LEAD : LEAD + self.filters.shape[1]] += self.filters
+        return apply_filters(both[:, None], subbands, LEAD)[:, 0]
 
     def response(self, delays: np.ndarray) -> np.ndarray:
         """The present frame's gain in each bin, for a wave that reaches the input's channels after `delays` seconds."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlbeam.adapt.chain import working_gain
 from mlbeam.adapt.fitted import Weights, without_tracker
-from mlbeam.adapt.imprint import imprint
+from mlbeam.adapt.imprint import imprint, restrained
 from mlbeam.adapt.transcriber import Transcriber
 from mlbeam.frontend.features import FrontEnd
 from mlbeam.pipeline.pieces import Piece
@@ -25,11 +25,14 @@ class Output:
     @cached_property
     def audio(self) -> np.ndarray:
         """The waveform with the transform in it."""
-        front_end = next((weights.front_end for _, weights in self.scenes if weights.transform), None)
-        if front_end is None:
+        weights = next((weights for _, weights in self.scenes if weights.transform), None)
+        if weights is None or (front_end := weights.front_end) is None:
             return self.waveform
-        gain = level_for(self.waveform, front_end)
-        return imprint(self.waveform * gain, self._adapted(front_end), front_end) / gain
+        gain, wanted = level_for(self.waveform, front_end), self._adapted(front_end)
+        if weights.audio_shares is not None:
+            found = plain_cepstra(self.waveform, front_end)
+            wanted = found + restrained(wanted - found, front_end, weights.audio_shares)
+        return imprint(self.waveform * gain, wanted, front_end) / gain
 
     def lightened(self) -> "Output":
         """Without the input audio, for keeping."""

@@ -11,14 +11,14 @@ from mlbeam.adapt.e_step import Models
 from mlbeam.adapt.fitted import Weights
 from mlbeam.adapt.transform import Transform
 from mlbeam.auxiliary.gaussian import GaussianModel
-from mlbeam.beamformers.weights import Beamformer, Wiring
+from mlbeam.beamformers.weights import LEAD, Beamformer, Wiring
 from mlbeam.errors import MlbeamError
 from mlbeam.frontend.features import FrontEnd
 from mlbeam.frontend.filter_bank import FilterBank
 from mlbeam.io.stored import open_arrays, save_arrays
 from mlbeam.recognizers.protocol import Recognizer
 
-WEIGHTS_VERSION = AUXILIARY_VERSION = 1
+WEIGHTS_VERSION, AUXILIARY_VERSION = 2, 1
 
 
 def save_weights(path: str | Path, weights: Weights) -> None:
@@ -37,8 +37,7 @@ def load_weights(path: str | Path) -> Weights:
             front_end=FrontEnd(**front_end) if front_end else None,
             **own,
         )
-        used = len(wiring.channels)
-        if weights.beamformer.filters.shape[::2] != (bank.bins, used) or wiring.channels.max() >= weights.channels:
+        if not _consistent(weights):
             raise ValueError("its arrays do not fit each other")
         return weights
 
@@ -67,6 +66,17 @@ def load_auxiliary(path: str | Path, recognizer: Recognizer, model: str) -> Mode
         ):
             raise MlbeamError(f"{path}: was trained for another recognizer")
         return Models(recognizer, cepstral, log_mel, foreign)
+
+
+def _consistent(weights: Weights) -> bool:
+    wiring, filters, reflections = weights.beamformer.wiring, weights.beamformer.filters, weights.beamformer.reflections
+    bins, taps, channels = np.shape(filters)
+    return bool(
+        (bins, channels) == (wiring.bank.bins, len(wiring.channels))
+        and wiring.channels.max() < weights.channels
+        and (reflections is None or np.shape(reflections) == (bins, taps + 2 * LEAD, channels))
+        and (weights.audio_shares is None or np.shape(weights.audio_shares) == (2,))
+    )
 
 
 def _flattened(value: Any, prefix: str = "") -> dict[str, Any]:

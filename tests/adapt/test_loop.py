@@ -61,7 +61,7 @@ def test_the_papers_recipe_moves_the_weights_from_delay_and_sum(room, sphinx, be
 @pytest.mark.parametrize(
     "change",
     [
-        *({"without": [stage]} for stage in ("post-filter", "refinement", "anchor", "transform")),
+        *({"without": [stage]} for stage in ("reflections", "post-filter", "refinement", "anchor", "transform")),
         {"taps": 1},
         {"optimizer": "cg"},
         {"enhance": "before"},

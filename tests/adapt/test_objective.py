@@ -11,7 +11,7 @@ from mlbeam.adapt.chain import FeatureChain
 from mlbeam.adapt.criterion import Criterion
 from mlbeam.adapt.e_step import informative
 from mlbeam.adapt.freedom import DelaysAndGains, FreeWeights
-from mlbeam.adapt.imprint import imprint
+from mlbeam.adapt.imprint import imprint, restrained
 from mlbeam.adapt.optimize import objective
 from mlbeam.adapt.refine import Streams, band_forward, model_forward
 from mlbeam.adapt.transform import Transform, fit_transform, matrix_forward
@@ -126,3 +126,10 @@ def test_a_transform_reaches_the_audio(sphinx):
 def test_long_pauses_and_unaligned_frames_do_not_count():
     counted = informative(np.r_[[-1] * 5, [7] * 100, [8] * 3])
     assert np.flatnonzero(counted).tolist() == [*range(5, 45), 105, 106, 107]
+
+
+def test_the_audio_takes_less_of_a_change_in_level_than_of_one_in_detail(sphinx):
+    kept = restrained(np.ones((2, 13), np.float32), sphinx.front_end, np.array([0.2, 0.8]))
+    np.testing.assert_allclose(kept, [[0.2, 0.3, 0.4, 0.5, 0.6, 0.7, *[0.8] * 7]] * 2, atol=1e-5)
+    filter_bank = replace(sphinx.front_end, dct=np.eye(25))
+    np.testing.assert_allclose(restrained(np.ones((1, 25)), filter_bank, np.array([0.2, 0.8])), 0.2)

@@ -34,11 +34,13 @@ def test_tap_stacks_against_a_literal_form(step, frames):
         )
 
 
-def test_filtering_is_equation_17():
+@pytest.mark.parametrize("lead", [0, 1, 4])
+def test_filtering_is_equation_17(lead):
     subbands, filters = noise(4, 3, 12), noise(4, 2, 5, 3, seed=1)
     filters[1, :, 2:] = filters[2] = 0
-    literal = [filters[index].reshape(2, -1) @ literal_stack(subbands[index], 5) for index in range(4)]
-    np.testing.assert_allclose(apply_filters(filters, subbands), literal, atol=1e-12)
+    longer = np.pad(subbands, ((0, 0), (0, 0), (0, lead)))
+    literal = [filters[index].reshape(2, -1) @ literal_stack(longer[index], 5)[:, lead:] for index in range(4)]
+    np.testing.assert_allclose(apply_filters(filters, subbands, lead), literal, atol=1e-12)
 
 
 def test_single_precision_covariance_against_a_literal_form():

@@ -17,10 +17,18 @@ def test_weights_survive_saving(tmp_path, room, sphinx):
     assert np.std(loaded - fitted.audio) < 0.1 * fitted.audio.std()
 
 
-def test_weights_of_version_1_do_what_they_did():
-    audio = mlbeam.beamform(record(speech()[:RATE], 2), RATE, weights=DATA / "weights-v1.npz").audio
-    expected = soundfile.read(DATA / "weights-v1.flac")[0]
+@pytest.mark.parametrize("version", [1, 2])
+def test_weights_of_each_version_do_what_they_did(version):
+    audio = mlbeam.beamform(record(speech()[:RATE], 2), RATE, weights=DATA / f"weights-v{version}.npz").audio
+    expected = soundfile.read(DATA / f"weights-v{version}.flac")[0]
     assert np.std(audio - expected) < 0.02 * expected.std()
+
+
+@pytest.mark.parametrize("stage", ["reflections", "post-filter", "transform"])
+def test_a_stage_of_stored_weights_can_be_left_out(stage):
+    audio, stored = record(speech()[:RATE], 2), DATA / "weights-v2.npz"
+    whole, less = (mlbeam.beamform(audio, RATE, weights=stored, without=off).audio for off in ([], [stage]))
+    assert np.std(less - whole) > 0.02 * whole.std()
 
 
 def test_auxiliary_models_of_version_1_open(sphinx):
@@ -36,6 +44,8 @@ def test_auxiliary_models_of_version_1_open(sphinx):
         ({"format_version": 99}, "needs a newer mlbeam"),
         ({"kind": "other"}, "not an mlbeam weights"),
         ({"beamformer.filters": np.zeros((2, 2, 2))}, "damaged"),
+        ({"beamformer.reflections": np.zeros((513, 2, 2))}, "damaged"),
+        ({"audio_shares": np.ones(3)}, "damaged"),
         ({"rate": np.array([None])}, "damaged"),
     ],
 )
