@@ -39,9 +39,7 @@ class Beamformer:
     wiring: Wiring
     filters: np.ndarray  # (bins, taps, channels)
     steering: np.ndarray  # (bins, channels): the look direction, as the filters see it
-    reflections: np.ndarray | None = (
-        None  # more filters, whose first tap is LEAD frames ahead; a stream leaves them out
-    )
+    reflections: np.ndarray | None = None  # more filters, from LEAD frames ahead, which live audio cannot wait for
 
     def output(self, subbands: np.ndarray) -> np.ndarray:
         """(bins, frames)."""

@@ -21,7 +21,7 @@ from mlbeam.recognizers.sphinx_model import read_mixtures, read_projection, writ
 ROUGH_SEARCH: dict[str, Any] = {"fwdflat": False, "bestpath": False, "maxhmmpf": 1500, "maxwpf": 10, "topn": 2}
 ROUGH_SEARCH |= {"beam": 1e-35, "pbeam": 1e-35, "wbeam": 1e-20}
 # Adapted features deserve more trust against the language model than the stock weights, 8.5 and 9.5, give them.
-FULL_SEARCH = {"maxhmmpf": 5000, "fwdflatlw": 7.5, "bestpathlw": 7.5}
+FULL_SEARCH = {"maxhmmpf": 3000, "fwdflatlw": 7.5, "bestpathlw": 7.5}
 UNKNOWN_WORD_STAND_INS = ("[SPEECH]", "[NOISE]", "<sil>")
 LEAST_FRAMES = 10
 
