@@ -73,7 +73,7 @@ def tune(
         if rival is not None and not tuning.likelihoods and likelihood(rival) - before > RIVAL_MARGIN * rival.shape[1]:
             return Tuning(None, None, [], rival_won=True)
         if transforming:
-            transform = refitted(3)
+            transform = refitted(7)
         if streams:
             if options.model == "log-mel":
                 parameters = _refine_log_mel(chain, streams, parameters, states, counted, models, options)
@@ -83,7 +83,7 @@ def tune(
                 )
             logs = chain.log_energies(streams.output(parameters)[0])[0]
             if transforming:
-                transform = refitted(1)
+                transform = refitted(3)
         after = likelihood(features())
         if after < before and options.uses("anchor") and options.model != "log-mel":
             break

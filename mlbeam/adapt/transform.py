@@ -11,8 +11,8 @@ from mlbeam.auxiliary.targets import StateModel
 from mlbeam.frontend.features import FrontEnd, Pullback, neighbours
 
 SMOOTHING = 0.2  # what each neighbouring frame gives: noise and reflections make cepstra jitter
-PRIOR_FRAMES = 200
-STEPS = 6
+PRIOR_FRAMES = 100
+STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)

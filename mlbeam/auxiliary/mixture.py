@@ -72,6 +72,14 @@ class MixtureModel:
     def dimension(self) -> int:
         return sum(len(stream.columns) for stream in self.streams)
 
+    def log_likelihoods(self, features: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """Of each frame, in its state."""
+        likelihoods = np.zeros(len(features))
+        for stream in self.streams:
+            for _, rows, _, own in stream.posteriors(features, states):
+                likelihoods[rows] += own
+        return likelihoods
+
     def targets(self, features: np.ndarray, states: np.ndarray) -> Targets:
         """The Gaussian that bounds each frame's mixture from below, and touches it at `features`."""
         means, precisions = np.zeros(features.shape), np.zeros(features.shape)

@@ -14,14 +14,15 @@ from mlbeam.auxiliary.mixture import MixtureModel
 from mlbeam.errors import MlbeamError
 from mlbeam.frontend.sphinx_config import sphinx_front_end
 from mlbeam.io.tables import read_lines
-from mlbeam.recognizers.protocol import UNALIGNED, Word, spoken_words
+from mlbeam.recognizers.protocol import Word, spoken_words
 from mlbeam.recognizers.sphinx_model import read_mixtures, read_projection, write_mixtures
+from mlbeam.recognizers.state_paths import TimedStates, state_path
 
 # Its own words are poor, but they adapt as well as those of a full search, at a fifth of the cost.
 ROUGH_SEARCH: dict[str, Any] = {"fwdflat": False, "bestpath": False, "maxhmmpf": 1500, "maxwpf": 10, "topn": 2}
 ROUGH_SEARCH |= {"beam": 1e-35, "pbeam": 1e-35, "wbeam": 1e-20}
 # Adapted features deserve more trust against the language model than the stock weights, 8.5 and 9.5, give them.
-FULL_SEARCH = {"maxhmmpf": 3000, "fwdflatlw": 7.5, "bestpathlw": 7.5}
+FULL_SEARCH = {"maxhmmpf": 5000, "fwdflatlw": 7.5, "bestpathlw": 7.5}
 UNKNOWN_WORD_STAND_INS = ("[SPEECH]", "[NOISE]", "<sil>")
 LEAST_FRAMES = 10
 
@@ -116,16 +117,16 @@ class Sphinx:
         return self._align_states(cepstra) if self._words(self._rough, cepstra) else None
 
     def _align_states(self, cepstra: np.ndarray) -> np.ndarray | None:
-        """The states along the words that the last search found."""
+        """The states along the last search's words. pocketsphinx's own pass would score every Gaussian again."""
         try:
             self._rough.set_alignment()
-            _search(self._rough, cepstra)
         except RuntimeError:
             return None
-        states = np.full(len(cepstra), UNALIGNED)
-        for state in self._rough.get_alignment().states():
-            states[state.start : state.start + state.duration] = int(state.name)
-        return states
+        words = [
+            TimedStates(word.start, word.duration, np.array([int(state.name) for phone in word for state in phone]))
+            for word in self._rough.get_alignment()
+        ]
+        return state_path(self.mixtures, self.front_end.features([cepstra])[0], words)
 
     def _spelling(self, word: str) -> str:
         return next(form for form in (word, word.upper(), *UNKNOWN_WORD_STAND_INS) if self._rough.lookup_word(form))

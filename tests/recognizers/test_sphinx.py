@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pocketsphinx import get_model_path
+from pocketsphinx import Decoder, get_model_path
 from simulate import RATE, TEXT, speech
 
 import mlbeam
@@ -26,6 +26,21 @@ def test_the_aligned_states_are_likely_under_the_mixtures_that_we_read(sphinx, c
     right, late = (sphinx.mixtures.targets(features, np.roll(states, lag)).log_likelihoods.mean() for lag in (0, 5))
     assert right > late + 5
     assert np.mean(sphinx.align([cepstra])[0] == states) > 0.6
+
+
+def test_the_states_are_nearly_those_of_pocketsphinxs_own_pass(sphinx, cepstra):
+    def search():
+        decoder.start_utt()
+        decoder.process_cep(cepstra.astype(np.float32).tobytes(), full_utt=True)
+        decoder.end_utt()
+
+    decoder = Decoder(loglevel="FATAL", lm=None, bestpath=False)
+    decoder.set_align_text(" ".join(WORDS))
+    search()
+    decoder.set_alignment()
+    search()
+    theirs = [int(state.name) for state in decoder.get_alignment().states() for _ in range(state.duration)]
+    assert np.mean(sphinx.align([cepstra], [TEXT])[0][: len(theirs)] == theirs) > 0.85
 
 
 def test_results_do_not_depend_on_what_was_decoded_before(sphinx, cepstra):
