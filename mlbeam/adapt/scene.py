@@ -17,6 +17,7 @@ from mlbeam.adapt.loop import tune
 from mlbeam.adapt.memory import Memory
 from mlbeam.adapt.refine import Streams
 from mlbeam.adapt.transform import Transform
+from mlbeam.adapt.voice import Voice
 from mlbeam.beamformers.closed_form import Observation
 from mlbeam.beamformers.delays import Arrivals, estimate_arrivals
 from mlbeam.beamformers.reflections import with_reflections
@@ -78,7 +79,6 @@ class _Draft(NamedTuple):
     """The start's output, denoised: what the recognizer hears first."""
 
     weights: Weights
-    output: np.ndarray  # (bins, frames), before the gain
     emphasis: np.ndarray
     waveform: np.ndarray
     gain: np.ndarray | None
@@ -106,12 +106,14 @@ def adapt_scene(
     afresh = options.sequential or options.held_out or any(clue.given for clue in scene.clues)
     weights = replace(weights, front_end=models.recognizer.front_end, audio_shares=np.array(AUDIO_SHARES))
     plain = replace(options, without=[*options.without, "post-filter"])
-    if known := None if afresh else memory.recall(start.beamformer, scene.seconds):
-        draft = _draft(scene, seen, weights, start, options if known.denoised else plain)
+    output = start.beamformer.output(seen.subbands)
+    voice = Voice.of(power(output[:, seen.own]), seen.frequencies, scene.seconds)
+    if known := None if afresh else memory.recall(start.beamformer, voice):
+        draft = _draft(scene, seen, weights, start, output, options if known.denoised else plain)
         return Adapted(replace(draft.weights, transform=known.transform), draft.waveform, arrivals)
-    while not (adapted := _refined(scene, seen, weights, arrivals, start, models, options)):
+    while not (adapted := _refined(scene, seen, weights, arrivals, start, output, models, options)):
         options = plain
-    memory.keep(adapted.weights, scene.seconds)
+    memory.keep(adapted.weights, voice)
     return adapted
 
 
@@ -124,13 +126,14 @@ def apply_weights(scene: Scene, weights: Weights, options: Options) -> Adapted:
     return Adapted(weights, _render(scene, seen, weights, options), _arrivals(scene, options))
 
 
-def _draft(scene: Scene, seen: Observation, weights: Weights, start: Start, options: Options) -> _Draft:
-    output = start.beamformer.output(seen.subbands)
+def _draft(
+    scene: Scene, seen: Observation, weights: Weights, start: Start, output: np.ndarray, options: Options
+) -> _Draft:
     emphasis = seen.emphasis(power(output))
     if options.uses("post-filter") and options.enhance != "after":
         weights = replace(weights, noise_filters=_white_noise_filters(start, seen.subbands, emphasis))
     waveform, gain = denoise(weights, output, seen, scene.audio.shape[1], options)
-    return _Draft(replace(weights, denoised=gain is not None), output, emphasis, waveform, gain)
+    return _Draft(replace(weights, denoised=gain is not None), emphasis, waveform, gain)
 
 
 def _refined(
@@ -139,12 +142,13 @@ def _refined(
     weights: Weights,
     arrivals: Arrivals,
     start: Start,
+    output: np.ndarray,
     models: Models,
     options: Options,
 ) -> Adapted | None:
     """None if the recognizer vetoes the post-filter."""
     bank, front_end = start.beamformer.wiring.bank, models.recognizer.front_end
-    weights, output, emphasis, waveform, gain = _draft(scene, seen, weights, start, options)
+    weights, emphasis, waveform, gain = _draft(scene, seen, weights, start, output, options)
     spans = _spans_to_adapt_on(scene)
     heard = np.s_[..., : bank.frame_count(spans[-1].stop)]
     output, emphasis = output[heard], emphasis[heard]

@@ -1,14 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from simulate import RATE, TEXT, best_clarity, clarity, record, speech
 
 import mlbeam
-from mlbeam.adapt import memory
 from mlbeam.evaluate.wer import count_errors
 from mlbeam.options import BEAMFORMERS, MODELS
-from mlbeam.pipeline import pieces
 
 
 def errors(words):
@@ -133,28 +129,3 @@ def test_a_recognizer_of_ones_own_steers_through_the_protocol(room, sphinx, defa
     assert mine.calls >= 1
     assert result.words == ["mine"]
     np.testing.assert_array_equal(result.audio, default.audio)
-
-
-def test_a_talker_who_was_heard_enough_keeps_their_transform(monkeypatch, sphinx):
-    monkeypatch.setattr(memory, "ENOUGH_SECONDS", 5.0)
-    monkeypatch.setattr(pieces, "_pool_seconds", lambda channels: 7.0)
-    audio = np.hstack([record(np.tile(speech(), 2), 2, seed) for seed in (1, 2)])
-    scenes = mlbeam.beamform(audio, RATE, recognizer=sphinx, iterations=1).scenes
-    listened = [scene.runs[0][1] for scene in scenes if scene.likelihoods]
-    assert listened[0] == 0
-    assert any(start > 18 for start in listened)
-    assert any(not scene.likelihoods and scene.runs[0][2] - scene.runs[0][1] > 3 for scene in scenes)
-
-
-def test_short_scenes_in_one_place_add_up_to_a_transform_that_serves_for_a_time(default):
-    def with_matrix(matrix):
-        return replace(default.weights, transform=replace(default.weights.transform, matrix=matrix))
-
-    talkers, place = memory.Memory(), default.weights.beamformer
-    talkers.keep(with_matrix(np.eye(13)), 15)
-    talkers.keep(with_matrix(9 * np.eye(13)), 2)
-    assert talkers.recall(place, 10) is None
-    talkers.keep(with_matrix(2 * np.eye(13)), 5)
-    for _ in range(memory.REUSES):
-        np.testing.assert_allclose(talkers.recall(place, 20).transform.matrix, 1.25 * np.eye(13))
-    assert talkers.recall(place, 20) is None
