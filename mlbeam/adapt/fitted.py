@@ -12,6 +12,7 @@ from mlbeam.beamformers.weights import Beamformer
 from mlbeam.frontend.features import FrontEnd
 from mlbeam.frontend.filter_bank import power
 from mlbeam.options import Options
+lazy from mlbeam.enhancer import enhance
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +43,6 @@ def denoise(
     """A beamformer's output as a waveform, after the enhancer or the post-filter, and the gain that either applied."""
     wiring = weights.beamformer.wiring
     if options.enhance == "after":
-        from mlbeam.enhancer import enhance
-
         enhanced = enhance(wiring.waveform(output, samples), wiring.rate).astype(np.float32)
         kept = power(wiring.bank.analyse(enhanced * float(wiring.gains[0]))).T
         return enhanced, np.sqrt(smoothed(kept, 1) / (smoothed(power(output), 1) + TINY)).clip(max=1)

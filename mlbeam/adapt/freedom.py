@@ -29,7 +29,7 @@ class FreeWeights:
     basis: np.ndarray  # (bins, streams, streams): row k weighs the streams into the k-th white one
 
     @classmethod
-    def whitening(cls, streams: np.ndarray, output: np.ndarray, emphasis: np.ndarray) -> "FreeWeights":
+    def whitening(cls, streams: np.ndarray, output: np.ndarray, emphasis: np.ndarray) -> FreeWeights:
         """A white stream has the power of `output`, both weighted by `emphasis`."""
         weighted = covariance(streams, emphasis) / (covariance(output[:, None], emphasis).real + TINY)
         level = np.sqrt(np.einsum("fss->fs", weighted).real)

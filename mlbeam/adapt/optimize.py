@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.optimize import minimize  # slow to load, and a run without a recognizer needs none
 
 from mlbeam.adapt.criterion import Criterion
 from mlbeam.frontend.features import Pullback
@@ -34,8 +35,6 @@ def objective(
 def descend(
     evaluate: Objective, start: np.ndarray, optimizer: str, steps: int, callback: Callable | None = None
 ) -> np.ndarray:
-    from scipy.optimize import minimize  # slow to load, and a run without a recognizer needs none
-
     return minimize(
         evaluate, start, jac=True, method=METHODS[optimizer], callback=callback, options={"maxiter": steps}
     ).x

@@ -21,7 +21,7 @@ class Transform:
     smoothing: float
 
     @classmethod
-    def identity(cls, front_end: FrontEnd, smoothing: float = 0.0) -> "Transform":
+    def identity(cls, front_end: FrontEnd, smoothing: float = 0.0) -> Transform:
         return cls(np.eye(len(front_end.dct)), smoothing)
 
     def smooth(self, frames: np.ndarray, lengths: Sequence[int]) -> np.ndarray:

@@ -123,7 +123,7 @@ def _unrelated(audio: np.ndarray, survey: Survey, ranked: list[int]) -> dict[int
     if len(ranked) < 2:
         return {}
     coherence = _best_coherence(covariance(survey.subbands[:, ranked]))
-    chance = 1.5 / max(survey.power.any(axis=(0, 1)).sum(), 1)
+    chance = 1.5 / max(int(survey.power.any(axis=(0, 1)).sum()), 1)
     unrelated = coherence - chance < UNRELATED_SHARE * max(np.median(coherence) - chance, 0.05)
     if unrelated.all():
         unrelated[0] = False

@@ -18,7 +18,7 @@ class Survey:
     hop: int
 
     @classmethod
-    def of(cls, audio: np.ndarray, rate: int, top: float) -> "Survey":
+    def of(cls, audio: np.ndarray, rate: int, top: float) -> Survey:
         """`top` is the highest frequency that the recording holds."""
         size = FilterBank.named("long", rate).size
         bank = FilterBank(size, size // 2, size)

@@ -1,1 +1,1 @@
-"""Thin commands. Heavy imports happen inside them, so that --help answers at once."""
+"""Thin commands. Their heavy imports are lazy, so that --help answers at once."""

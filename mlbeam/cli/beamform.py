@@ -6,6 +6,11 @@ from typing import Any
 import click
 
 from mlbeam.cli import shared
+lazy from mlbeam.cli.request import Request
+lazy from mlbeam.io.atomic import refuse_overwrite
+lazy from mlbeam.io.audio import output_format
+lazy from mlbeam.io.output_directory import OutputDirectory
+lazy from mlbeam.pipeline.resuming import Shelf
 
 
 @click.command()
@@ -17,12 +22,6 @@ def command(output: Path, **given: Any) -> None:
 
     IN is one multichannel file, one file for each channel, or a Kaldi data directory.
     """
-    from mlbeam.cli.request import Request
-    from mlbeam.io.atomic import refuse_overwrite
-    from mlbeam.io.audio import output_format
-    from mlbeam.io.output_directory import OutputDirectory
-    from mlbeam.pipeline.resuming import Shelf
-
     request = Request(given, [output])
     corpus = request.corpus
     if not (corpus.directory or given["rttm"]):

@@ -10,6 +10,10 @@ import click
 from mlbeam.cli import beamform, shared
 from mlbeam.cli.running import run
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.cli.request import Request
+lazy from mlbeam.io.atomic import refuse_overwrite, write_text
+lazy from mlbeam.io.audio import FileAudio
+lazy from mlbeam.io.beamformit import SIDE_FILES, Span, format_side_files, read_channels
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +59,6 @@ def _option(name: str, *short: str, **settings: Any) -> Callable:
 @shared.group(*(_option(name, help="As for 'mlbeam beamform'.") for name in PASSED_ON))
 def command(show_id: str, channels_file: Path, result_dir: Path, output_format: int, **given: Any) -> None:
     """Beamform one show as BeamformIt is asked to, into SHOW.wav, .del, .del2, .weat and .info."""
-    from mlbeam.cli.request import Request
-    from mlbeam.io.atomic import refuse_overwrite, write_text
-    from mlbeam.io.audio import FileAudio
-    from mlbeam.io.beamformit import SIDE_FILES, Span, format_side_files, read_channels
-
     for name, instead in NOT_HONOURED.items():
         if given[name]:
             log.warning("%s is not supported: %s", name, instead)

@@ -8,6 +8,9 @@ import click
 
 from mlbeam.cli import shared
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.cli.request import Request
+lazy from mlbeam.pipeline.speaker import make_adapter, run_speaker
+lazy from mlbeam.pipeline.storage import save_weights
 
 
 @click.command()
@@ -18,10 +21,6 @@ def command(output: Path, **given: Any) -> None:
 
     IN is one multichannel file, one file for each channel, or a Kaldi data directory of one speaker.
     """
-    from mlbeam.cli.request import Request
-    from mlbeam.pipeline.speaker import make_adapter, run_speaker
-    from mlbeam.pipeline.storage import save_weights
-
     request = Request(given | {"without": (*given["without"], "tracking"), "held_out": True}, [output])
     utterances = request.corpus.utterances
     speakers = request.corpus.by_speaker()

@@ -6,6 +6,9 @@ from typing import Any
 import click
 
 from mlbeam.cli import shared
+lazy from mlbeam.cli.request import Request
+lazy from mlbeam.io.atomic import write_text
+lazy from mlbeam.io.tables import format_table
 
 
 @click.command()
@@ -19,10 +22,6 @@ def command(output: Path | None, ctm: Path | None, **given: Any) -> None:
     IN is one multichannel file, one file for each channel, or a Kaldi data directory. Where there is a text, the word
     error rate goes to standard error.
     """
-    from mlbeam.cli.request import Request
-    from mlbeam.io.atomic import write_text
-    from mlbeam.io.tables import format_table
-
     output = None if output == Path("-") else output
     request = Request(given, [output, ctm], words=True)
     with request.run(request.shelf_beside(output)) as results:

@@ -1,20 +1,19 @@
 """mlbeam demo"""
 
+lazy from importlib.resources import as_file, files
+
 import click
+lazy import soundfile
+
+lazy from mlbeam.api import beamform
+lazy from mlbeam.evaluate.wer import count_errors
+lazy from mlbeam.pipeline.output import plain_cepstra
+lazy from mlbeam.recognizers.choice import RecognizerChoice, load_recognizer
 
 
 @click.command()
 def command() -> None:
     """Decode a bundled synthetic recording, from one microphone and with mlbeam."""
-    from importlib.resources import as_file, files
-
-    import soundfile
-
-    from mlbeam.api import beamform
-    from mlbeam.evaluate.wer import count_errors
-    from mlbeam.pipeline.output import plain_cepstra
-    from mlbeam.recognizers.choice import RecognizerChoice, load_recognizer
-
     models = files("mlbeam_models")
     said = (models / "sample.txt").read_text(encoding="utf-8").strip()
     with as_file(models / "sample.flac") as path:

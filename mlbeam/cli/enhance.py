@@ -5,9 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from tqdm import tqdm
 
 from mlbeam.enhancer.options import DEFAULTS, LIMITS
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.enhancer import enhance_blocks
+lazy from mlbeam.io.atomic import refuse_overwrite
+lazy from mlbeam.io.audio import Excerpt, FileAudio, blocks, mono_writer
+lazy from mlbeam.io.lsp_model import load_lsp_model
 
 
 def _setting(name: str, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -36,13 +41,6 @@ def _setting(name: str, meaning: str) -> Callable[[Callable[..., None]], Callabl
 @click.option("--model", type=click.Path(path_type=Path), help="pk2's state model, from `mlbeam train lsp`.")
 def command(source: Path, output: Path, channel: int | None, model: Path | None, **options: Any) -> None:
     """Remove noise from the speech in the audio file IN. The output keeps its length, timing, rate and level."""
-    from tqdm import tqdm
-
-    from mlbeam.enhancer import enhance_blocks
-    from mlbeam.io.atomic import refuse_overwrite
-    from mlbeam.io.audio import Excerpt, FileAudio, blocks, mono_writer
-    from mlbeam.io.lsp_model import load_lsp_model
-
     refuse_overwrite(output, [source, model] if model else [source])
     audio = FileAudio([source])
     if channel is None and audio.channels > 1:

@@ -7,6 +7,11 @@ import click
 
 from mlbeam.cli import shared
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.cli.request import Request
+lazy from mlbeam.frontend.kaldi_config import kaldi_front_end
+lazy from mlbeam.io.archives import matrix_writer, written_files
+lazy from mlbeam.io.atomic import write_text
+lazy from mlbeam.io.tables import read_options, write_table
 
 TABLES = ("utt2num_frames", "utt2dur", "frame_shift")
 
@@ -23,12 +28,6 @@ def command(output: str, tables: Path | None, **given: Any) -> None:
 
     IN is one multichannel file, one file for each channel, or a Kaldi data directory.
     """
-    from mlbeam.cli.request import Request
-    from mlbeam.frontend.kaldi_config import kaldi_front_end
-    from mlbeam.io.archives import matrix_writer, written_files
-    from mlbeam.io.atomic import write_text
-    from mlbeam.io.tables import read_options, write_table
-
     mfcc, fbank = given["mfcc_config"], given["fbank_config"]
     if mfcc and fbank:
         raise MlbeamError("--mfcc-config and --fbank-config cannot both be used")

@@ -1,5 +1,7 @@
 """The `mlbeam` command."""
 
+lazy from importlib.resources import files
+
 import click
 
 from mlbeam.cli import beamform, calibrate, decode, demo, enhance, features, score, split, stream, train_aux, train_lsp
@@ -20,8 +22,6 @@ def train() -> None:
 @mlbeam.command()
 def recipes() -> None:
     """Print the folder that holds the Kaldi-style recipe steps."""
-    from importlib.resources import files
-
     click.echo(files("mlbeam_recipes"))
 
 

@@ -23,6 +23,7 @@ from mlbeam.pipeline.corpus_run import Plan, Results, run_corpus
 from mlbeam.pipeline.job import Job, SpeakerResult
 from mlbeam.pipeline.resuming import Shelf
 from mlbeam.recognizers.choice import RecognizerChoice
+lazy from mlbeam.evaluate.report import render_report
 
 
 def choose_recognizer(given: Mapping[str, Any]) -> RecognizerChoice:
@@ -99,8 +100,6 @@ class Request:
             scenes = (scene for result in speakers() for scene in result.scenes)
             write_text(path, format_delays((run, scene.delays) for scene in scenes for run in scene.runs))
         if path := self.given["report"]:
-            from mlbeam.evaluate.report import render_report
-
             write_text(path, render_report(speakers(), self.text))
 
     def report_wer(self, hypotheses: Mapping[str, str]) -> None:

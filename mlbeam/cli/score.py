@@ -7,6 +7,8 @@ import click
 
 from mlbeam.cli import shared
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.evaluate.wer import count_errors
+lazy from mlbeam.io.tables import read_table
 
 
 @click.command()
@@ -18,9 +20,6 @@ def command(reference: Path, hypothesis: Path, other: Path | None) -> None:
 
     Each file has lines 'UTTERANCE words'. Case, punctuation and [noise] tags do not count.
     """
-    from mlbeam.evaluate.wer import count_errors
-    from mlbeam.io.tables import read_table
-
     references, scores = read_table(reference), []
     for path in filter(None, (hypothesis, other)):
         hypotheses = read_table(path)

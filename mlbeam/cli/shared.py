@@ -8,6 +8,7 @@ import click
 
 from mlbeam import options
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.io.tables import read_options
 
 PATH = click.Path(path_type=Path)
 DEFAULTS = options.Options()
@@ -39,8 +40,6 @@ def _choice(name: str, values: tuple[str, ...], text: str) -> Callable:
 def read_config(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
     """The file's options become the defaults, so the command line wins. One file can serve several commands."""
     if path:
-        from mlbeam.io.tables import read_options
-
         root = context.find_root().command
         commands = [context.command, *getattr(root, "commands", {}).values()]
         known = {flag for command in commands for parameter in command.params for flag in parameter.opts}

@@ -5,6 +5,9 @@ from pathlib import Path
 import click
 
 from mlbeam.cli import shared
+lazy from mlbeam.io.atomic import refuse_overwrite
+lazy from mlbeam.io.corpus import read_corpus, write_speaker_tables
+lazy from mlbeam.io.tables import read_table, write_table
 
 
 @click.command()
@@ -13,10 +16,6 @@ from mlbeam.cli import shared
 @click.argument("output", metavar="OUT", type=shared.PATH)
 def command(data: Path, parts: int, output: Path) -> None:
     """Split a data directory into OUT/1 to OUT/N, keeping speakers whole, and print how many parts were made."""
-    from mlbeam.io.atomic import refuse_overwrite
-    from mlbeam.io.corpus import read_corpus, write_speaker_tables
-    from mlbeam.io.tables import read_table, write_table
-
     corpus = read_corpus([data])
     speakers = list(corpus.by_speaker().values())
     shares: list[list] = [[] for _ in speakers[:parts]]

@@ -10,6 +10,9 @@ import click
 from mlbeam import options
 from mlbeam.cli import shared
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.cli.request import choose_recognizer
+lazy from mlbeam.io.pcm import PcmWriter, read_chunks
+lazy from mlbeam.pipeline.live import Stream
 
 
 @click.command()
@@ -31,10 +34,6 @@ def command(channels: int, rate: int, model: str, taps: int | None, weights: Pat
 
     Both are raw signed 16-bit little-endian audio: the input interleaved, the output mono.
     """
-    from mlbeam.cli.request import choose_recognizer
-    from mlbeam.io.pcm import PcmWriter, read_chunks
-    from mlbeam.pipeline.live import Stream
-
     if not sys.stdin or not sys.stdout or sys.stdin.isatty() or sys.stdout.isatty():
         raise MlbeamError("standard input and output carry raw audio: connect each to a pipe or a file")
     recognizer = choose_recognizer(given)

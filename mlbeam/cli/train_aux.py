@@ -6,6 +6,13 @@ from typing import Any
 import click
 
 from mlbeam.cli import shared
+from mlbeam.errors import MlbeamError
+lazy from mlbeam.cli.request import choose_recognizer, read_alignments
+lazy from mlbeam.io.atomic import refuse_overwrite, refuse_unwritable
+lazy from mlbeam.io.corpus import read_corpus
+lazy from mlbeam.pipeline.storage import save_auxiliary
+lazy from mlbeam.pipeline.training import train_auxiliary
+lazy from mlbeam.recognizers.choice import load_recognizer
 
 
 @click.command()
@@ -20,14 +27,6 @@ def command(data: Path, output: Path, alignments: str | None, foreign_states: bo
 
     Without alignments the recognizer aligns the text, or where there is none its own hypothesis.
     """
-    from mlbeam.cli.request import choose_recognizer, read_alignments
-    from mlbeam.errors import MlbeamError
-    from mlbeam.io.atomic import refuse_overwrite, refuse_unwritable
-    from mlbeam.io.corpus import read_corpus
-    from mlbeam.pipeline.storage import save_auxiliary
-    from mlbeam.pipeline.training import train_auxiliary
-    from mlbeam.recognizers.choice import load_recognizer
-
     if foreign_states and not alignments:
         raise MlbeamError("--foreign-states needs --alignments")
     corpus, choice = read_corpus([data]), choose_recognizer(given)

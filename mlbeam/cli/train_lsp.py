@@ -1,18 +1,20 @@
 """`mlbeam train lsp`"""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy import numpy as np
+lazy from tqdm import tqdm
 
 from mlbeam.enhancer.options import DEFAULTS, MAX_BLOCK, MAX_ORDER
 from mlbeam.errors import MlbeamError
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from mlbeam.io.corpus import Utterance
+lazy from mlbeam.enhancer.state_model import NotSpeechError, train_lsp_model
+lazy from mlbeam.io.atomic import refuse_overwrite
+lazy from mlbeam.io.audio import BLOCK, length_at, read_resampled
+lazy from mlbeam.io.corpus import Utterance, read_corpus
+lazy from mlbeam.io.lsp_model import save_lsp_model
 
 
 @click.command(short_help="Learn the enhancer's state model.")
@@ -25,11 +27,6 @@ def command(inputs: tuple[Path, ...], output: Path, order: int, block: int) -> N
 
     IN... is audio files or Kaldi data directories. All of it is resampled to the rate of the first recording.
     """
-    from mlbeam.enhancer.state_model import NotSpeechError, train_lsp_model
-    from mlbeam.io.atomic import refuse_overwrite
-    from mlbeam.io.corpus import read_corpus
-    from mlbeam.io.lsp_model import save_lsp_model
-
     corpora = [read_corpus([path]) for path in inputs]
     refuse_overwrite(output, [path for corpus in corpora for path in corpus.input_files()])
     utterances = [utterance for corpus in corpora for utterance in corpus.utterances]
@@ -42,14 +39,8 @@ def command(inputs: tuple[Path, ...], output: Path, order: int, block: int) -> N
     save_lsp_model(output, model)
 
 
-def _pieces(utterances: list["Utterance"], rate: int) -> Iterator["np.ndarray"]:
+def _pieces(utterances: list[Utterance], rate: int) -> Iterator[np.ndarray]:
     """Every channel of every utterance, in pieces of bounded size."""
-    from itertools import groupby
-
-    from tqdm import tqdm
-
-    from mlbeam.io.audio import BLOCK, length_at, read_resampled
-
     progress = tqdm(utterances, unit="utterance", disable=None, leave=False)
     for source, own in groupby(progress, lambda utterance: utterance.source):
         with source.open() as recording:

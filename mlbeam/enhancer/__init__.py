@@ -4,15 +4,13 @@ Audio here is one channel, shaped (samples,). An AR model is its polynomial (1, 
 variance of its excitation. numpy and numba load at the first call, so that the command line can read the options.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy as np
 
 from mlbeam.enhancer.options import Options
-
-if TYPE_CHECKING:
-    import numpy as np
+lazy from mlbeam.enhancer.methods import run_method
 
 __all__ = ["Options", "enhance", "enhance_blocks"]
 
@@ -22,8 +20,6 @@ def enhance(audio: np.ndarray, rate: int, *, method: str = "smoother", seed: int
 
     `method` is "smoother", "pk2", "pk" or "kemi"; `options` are the other fields of `Options`.
     """
-    import numpy as np
-
     blocks = enhance_blocks([audio], rate, method=method, seed=seed, **options)
     return np.concatenate([np.empty(0, np.float32), *blocks])
 
@@ -32,6 +28,4 @@ def enhance_blocks(
     blocks: Iterable[np.ndarray], rate: int, *, method: str = "smoother", seed: int = 0, **options: Any
 ) -> Iterator[np.ndarray]:
     """`enhance` in bounded memory. Joined, the output is the same however the input is cut; its own cuts differ."""
-    from mlbeam.enhancer.methods import run_method
-
     return run_method(blocks, rate, Options(method=method, seed=seed, **options))

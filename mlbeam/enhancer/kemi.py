@@ -19,7 +19,8 @@ class Kemi:
 
     def __call__(self, noisy: np.ndarray) -> np.ndarray:
         blocks = np.split(noisy, np.arange(self.period, len(noisy), self.period))
-        return np.concatenate(list(map(self._filter, blocks, *initial_models(noisy, self.order, self.period))))
+        models = initial_models(noisy, self.order, self.period)
+        return np.concatenate(list(map(self._filter, blocks, *models, strict=True)))
 
     def _filter(self, noisy: np.ndarray, polynomial: np.ndarray, gain: float) -> np.ndarray:
         for _ in range(self.iterations + 1):

@@ -6,20 +6,15 @@ import numpy as np
 
 from mlbeam.enhancer.options import MAX_RATE, MIN_RATE, Options
 from mlbeam.errors import MlbeamError
+lazy from mlbeam.enhancer.published import filter_blocks
+lazy from mlbeam.enhancer.smoother import smooth_blocks
 
 
 def run_method(blocks: Iterable[np.ndarray], rate: int, options: Options) -> Iterator[np.ndarray]:
     if not MIN_RATE <= rate <= MAX_RATE:
         raise MlbeamError(f"a rate of {rate} Hz is outside the enhancer's limits, {MIN_RATE} to {MAX_RATE}")
     checked = map(_checked, blocks)
-    if options.method == "smoother":
-        from mlbeam.enhancer.smoother import smooth_blocks
-
-        enhanced = smooth_blocks(checked, rate)
-    else:
-        from mlbeam.enhancer.published import filter_blocks
-
-        enhanced = filter_blocks(checked, rate, options)
+    enhanced = smooth_blocks(checked, rate) if options.method == "smoother" else filter_blocks(checked, rate, options)
     return (block.astype(np.float32) for block in enhanced)
 
 

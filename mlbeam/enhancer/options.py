@@ -1,7 +1,5 @@
 """The enhancer's options: their limits, and each method's published settings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING

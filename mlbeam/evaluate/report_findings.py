@@ -30,7 +30,7 @@ class Findings:
     faulty: list[int]  # channels, from 0
 
     @classmethod
-    def of(cls, result: SpeakerResult, text: Mapping[str, str]) -> "Findings":
+    def of(cls, result: SpeakerResult, text: Mapping[str, str]) -> Findings:
         preview, scenes = result.preview, result.scenes
         hypotheses = {name: " ".join(word.text for word in words) for name, words in result.words.items()}
         errors = count_errors({name: text[name] for name in hypotheses if name in text}, hypotheses)

@@ -20,7 +20,7 @@ class Timeline:
     faults: np.ndarray  # of strings
 
     @classmethod
-    def of(cls, result: SpeakerResult) -> "Timeline":
+    def of(cls, result: SpeakerResult) -> Timeline:
         """`result` must have scenes."""
         order = {name: index for index, name in enumerate(result.durations)}
         runs = sorted(

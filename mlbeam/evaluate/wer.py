@@ -36,7 +36,7 @@ class Errors:
         low, high = np.percentile(100 * draws[:, 1] / np.maximum(draws[:, 0], 1), [2.5, 97.5])
         return float(low), float(high)
 
-    def __sub__(self, other: "Errors") -> "Errors":
+    def __sub__(self, other: Errors) -> Errors:
         """The paired difference of two hypotheses for the same references."""
         return Errors(np.column_stack([self.counts[:, 0], self.counts[:, 1:] - other.counts[:, 1:]]))
 

@@ -105,7 +105,7 @@ class FrontEnd:
         dct = self.dct.astype(log_energies.dtype)
         return log_energies @ dct.T, lambda gradient: gradient @ dct
 
-    def centring(self, cepstra: Sequence[np.ndarray]) -> "Centring":
+    def centring(self, cepstra: Sequence[np.ndarray]) -> Centring:
         """The mean removal for one speaker's utterances."""
         lengths = [len(own) for own in cepstra]
         joined = np.concatenate(cepstra)

@@ -23,7 +23,7 @@ class FilterBank:
     pedestal: float = 0.0  # the window's height at its ends: 0 for Hann, 0.08 for Hamming
 
     @classmethod
-    def named(cls, name: str, rate: int) -> "FilterBank":
+    def named(cls, name: str, rate: int) -> FilterBank:
         """`long`: Hann, 64 ms every 16. `paper`: Hamming, 20 ms every 10, padded to 32."""
         hop = fft.next_fast_len(round(0.016 * rate), real=True)
         if name == "long":

@@ -110,7 +110,7 @@ def parse_options(
             config[option] = BOOLEANS[text.lower()] if kind is bool else kind(text.lower())
             if kind is float and not math.isfinite(config[option]):
                 raise ValueError
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
             raise MlbeamError(f"{name}: --{option}={text} must be {wanted}") from None
         if option in only_default and config[option] != defaults[option]:

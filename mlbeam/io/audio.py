@@ -117,7 +117,7 @@ class Excerpt:
         self.channels = whole.channels if channel is None else 1
         self._channel = channel
 
-    def moved(self, start: int, stop: int) -> "Excerpt":
+    def moved(self, start: int, stop: int) -> Excerpt:
         """Another span of the same channels, counted from the start of this one."""
         return Excerpt(self.whole, self.start + start, self.start + stop, self._channel)
 

@@ -126,7 +126,7 @@ def _cut_by_rttm(corpus: Corpus, path: Path) -> Corpus:
                 turns.append((fields[1], float(fields[3]), float(fields[3]) + float(fields[4]), fields[7]))
                 if not 0 <= turns[-1][1] <= turns[-1][2] < math.inf:
                     raise ValueError
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise MlbeamError(f"{path}:{number}: not 'SPEAKER FILE CHANNEL START LENGTH _ _ NAME'") from None
     if len(sources) == 1 == len({turn[0] for turn in turns}):  # one recording on each side: names need not agree
         turns = [(next(iter(sources)), *turn[1:]) for turn in turns]

@@ -25,11 +25,11 @@ class Source:
     folder: str = "."  # where the command runs; a cluster's workers start elsewhere
 
     @classmethod
-    def of_files(cls, *paths: str | Path) -> "Source":
+    def of_files(cls, *paths: str | Path) -> Source:
         return cls(tuple(str(Path(path).absolute()) for path in paths))
 
     @classmethod
-    def of_scp(cls, value: str) -> "Source":
+    def of_scp(cls, value: str) -> Source:
         """A value of wav.scp: a command ending in `|`, `ARCHIVE:OFFSET`, a file, or one file for each channel."""
         if value.endswith("|"):
             return cls(command=value[:-1].strip(), folder=str(Path.cwd()))

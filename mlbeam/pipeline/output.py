@@ -34,7 +34,7 @@ class Output:
             wanted = found + restrained(wanted - found, front_end, weights.audio_shares)
         return imprint(self.waveform * gain, wanted, front_end) / gain
 
-    def lightened(self) -> "Output":
+    def lightened(self) -> Output:
         """Without the input audio, for keeping."""
         return replace(self, piece=replace(self.piece, audio=self.piece.audio[:, :0].copy(), interference=()))
 

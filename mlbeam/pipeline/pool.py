@@ -22,6 +22,7 @@ from mlbeam.pipeline.output import Output
 from mlbeam.pipeline.pieces import Piece, gather_pools
 from mlbeam.pipeline.summary import SceneSummary, summarize
 from mlbeam.recognizers.protocol import Recognizer
+lazy from mlbeam.enhancer import enhance
 
 log = logging.getLogger(__name__)
 
@@ -145,6 +146,4 @@ def _loudest_interference(pieces: Sequence[Piece], rate: int) -> list[np.ndarray
 
 
 def _enhanced(audio: np.ndarray, rate: int) -> np.ndarray:
-    from mlbeam.enhancer import enhance
-
     return np.array([enhance(signal, rate) * (signal != 0) for signal in audio])

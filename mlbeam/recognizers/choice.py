@@ -7,6 +7,8 @@ from pathlib import Path
 from mlbeam.errors import MlbeamError
 from mlbeam.recognizers.kaldi_directory import recipe_files
 from mlbeam.recognizers.protocol import Recognizer
+lazy from mlbeam.recognizers.kaldi import Kaldi
+lazy from mlbeam.recognizers.sphinx import Sphinx
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class RecognizerChoice:
     graph: Path | None = None
 
     @classmethod
-    def parse(cls, name: str, **files: str | Path | None) -> "RecognizerChoice":
+    def parse(cls, name: str, **files: str | Path | None) -> RecognizerChoice:
         """`name` is pocketsphinx, pocketsphinx:MODEL_DIR or kaldi:MODEL_DIR."""
         kind, _, model = name.partition(":")
         kind = kind.lower()
@@ -45,9 +47,5 @@ class RecognizerChoice:
 def load_recognizer(choice: RecognizerChoice, stamp: object = None) -> Recognizer:
     """`stamp` changes when the files do, for a process that outlives one run."""
     if choice.kind == "kaldi":
-        from mlbeam.recognizers.kaldi import Kaldi
-
         return Kaldi(str(choice.model), choice.graph)
-    from mlbeam.recognizers.sphinx import Sphinx
-
     return Sphinx(choice.model, lm=choice.lm, dictionary=choice.dictionary, jsgf=choice.jsgf)

@@ -25,10 +25,12 @@ def literal_likelihood(frame, state):
 def test_a_mixtures_targets_have_its_likelihood_and_its_gradient():
     frames, states = np.random.default_rng(1).normal(0, 2, (6, 2)), np.array([0, 1, 2, 2, 1, 0])
     means, precisions, likelihoods = MixtureModel([STREAM]).targets(frames, states)
-    np.testing.assert_allclose(likelihoods, list(map(literal_likelihood, frames, states)), rtol=1e-5)
+    np.testing.assert_allclose(likelihoods, list(map(literal_likelihood, frames, states, strict=True)), rtol=1e-5)
     for axis, step in enumerate(1e-5 * np.eye(2)):
-        above, below = (np.array(list(map(literal_likelihood, frames + sign * step, states))) for sign in (1, -1))
-        np.testing.assert_allclose(((means - frames) * precisions)[:, axis], (above - below) / 2e-5, atol=1e-4)
+        above, below = ([*map(literal_likelihood, frames + sign * step, states, strict=True)] for sign in (1, -1))
+        np.testing.assert_allclose(
+            ((means - frames) * precisions)[:, axis], np.subtract(above, below) / 2e-5, atol=1e-4
+        )
 
 
 def test_the_cepstral_model_has_the_mixtures_moments():
