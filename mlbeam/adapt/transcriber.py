@@ -1,16 +1,18 @@
 """One speaker's words, decoded under an acoustic model that is fitted to the rest of their speech.
 
-An utterance never helps to fit the model that decodes it: that would only teach the model its own mistakes.
+An utterance never helps to fit the mixtures that decode it: that would only teach them its own mistakes. The speaker's
+matrix has too few numbers to learn those, so it takes all the speech that has words.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, pairwise
 
 import numpy as np
 
 from mlbeam.adapt.e_step import informative
+from mlbeam.auxiliary.speaker_matrix import fit_matrix
 from mlbeam.auxiliary.speaker_mixtures import fit_to_speaker
 from mlbeam.recognizers.protocol import Recognizer, Word
 
@@ -43,38 +45,57 @@ class Transcriber:
     def __init__(self, recognizer: Recognizer, *, adapting: bool) -> None:
         self.recognizer = recognizer
         self._decode_under = getattr(recognizer, "decode_under", None) if adapting else None
+        self._mapping = self._decode_under and getattr(recognizer, "maps_features", False)
+        self._matrix: np.ndarray | None = None  # each fit goes on from the last
         self._frame_rate = recognizer.front_end.rate / recognizer.front_end.shift
         self._earlier: list[_Heard] = []
 
-    def __call__(self, cepstra: Sequence[np.ndarray]) -> list[list[Word]]:
-        """The words of the speaker's next utterances."""
+    def __call__(self, cepstra: Sequence[np.ndarray], unsmoothed: Sequence[np.ndarray]) -> list[list[Word]]:
+        """The words of the speaker's next utterances. A speaker's matrix does better with `unsmoothed` cepstra."""
         if not self._decode_under:
             return self.recognizer.decode(cepstra)
-        folds = _folds(cepstra, 1 if self._seconds(self._earlier) >= ENOUGH_SECONDS else FOLDS)
+        runs = _folds(cepstra, 1 if self._seconds(self._earlier) >= ENOUGH_SECONDS else FOLDS)
+        folds = [(cepstra[run], (unsmoothed if self._mapping else cepstra)[run]) for run in runs]
         heard: list[_Heard] = []
         for fold in folds:
-            heard.append(self._hear(fold, heard))
+            heard.append(self._hear(*fold, heard))
         for index, fold in enumerate(folds[:-1]):  # again, now that there are words for what follows them
             if self._seconds(heard[index + 1 :]) >= LEAST_SECONDS:
-                heard[index] = self._hear(fold, heard[:index] + heard[index + 1 :])
+                heard[index] = self._hear(*fold, heard[:index] + heard[index + 1 :], [heard[index]])
         self._earlier += heard
         while self._seconds(self._earlier[1:]) >= MOST_SECONDS:
             del self._earlier[0]
         return list(chain.from_iterable(own.words for own in heard))
 
-    def _hear(self, cepstra: Sequence[np.ndarray], others: Sequence[_Heard]) -> _Heard:
-        recognizer, frames = self.recognizer, [own.frames for own in (*self._earlier, *others)]
-        if not self._decode_under or sum(len(states) for _, states in frames) < LEAST_SECONDS * self._frame_rate:
-            return _Heard(recognizer, cepstra, recognizer.decode(cepstra))
-        mixtures = fit_to_speaker(recognizer.mixtures, *map(np.concatenate, zip(*frames, strict=True)))
-        return _Heard(recognizer, cepstra, self._decode_under(mixtures, cepstra))
+    def _hear(
+        self,
+        for_stock: Sequence[np.ndarray],
+        cepstra: Sequence[np.ndarray],
+        others: Sequence[_Heard],
+        itself: Sequence[_Heard] = (),
+    ) -> _Heard:
+        recognizer, stock, teachers = self.recognizer, self.recognizer.mixtures, [*self._earlier, *others]
+        if not self._decode_under or sum(len(own.frames[1]) for own in teachers) < LEAST_SECONDS * self._frame_rate:
+            return _Heard(recognizer, cepstra, recognizer.decode(for_stock))
+        features, states = _joined(teachers)
+        if not self._mapping:
+            return _Heard(recognizer, cepstra, self._decode_under(fit_to_speaker(stock, features, states), cepstra))
+        start = np.eye(stock.dimension) if self._matrix is None else self._matrix
+        self._matrix = fit_matrix(stock, *_joined([*teachers, *itself]), start)
+        mixtures = fit_to_speaker(stock, features @ self._matrix, states)
+        return _Heard(recognizer, cepstra, self._decode_under(mixtures, cepstra, self._matrix))
 
     def _seconds(self, heard: Sequence[_Heard]) -> float:
         return sum(len(cepstra) for own in heard for cepstra in own.cepstra) / self._frame_rate
 
 
-def _folds(cepstra: Sequence[np.ndarray], count: int) -> list[list[np.ndarray]]:
+def _joined(heard: Sequence[_Heard]) -> tuple[np.ndarray, np.ndarray]:
+    features, states = zip(*(own.frames for own in heard), strict=True)
+    return np.concatenate(features), np.concatenate(states)
+
+
+def _folds(cepstra: Sequence[np.ndarray], count: int) -> list[slice]:
     """At most `count` runs of utterances, of like duration."""
     lengths = np.array([len(own) for own in cepstra])
     places = (np.cumsum(lengths) - lengths / 2) * count // (lengths.sum() + 1)
-    return [[cepstra[index] for index in run] for _, run in groupby(range(len(cepstra)), places.__getitem__)]
+    return [slice(*edges) for edges in pairwise([*np.unique(places, return_index=True)[1], len(cepstra)])]

@@ -38,22 +38,20 @@ class Output:
         """Without the input audio, for keeping."""
         return replace(self, piece=replace(self.piece, audio=self.piece.audio[:, :0].copy(), interference=()))
 
-    def cepstra(self, front_end: FrontEnd) -> np.ndarray:
+    def cepstra(self, front_end: FrontEnd, *, smoothed: bool = True) -> np.ndarray:
         """The front end that steered gets the transform directly. Any other finds it in the audio."""
         steered = all(weights.front_end is front_end for _, weights in self.scenes)
-        cepstra = self._adapted(front_end) if steered else plain_cepstra(self.audio, front_end)
+        cepstra = self._adapted(front_end, smoothed=smoothed) if steered else plain_cepstra(self.audio, front_end)
         return cepstra if self.piece.last else cepstra[: self.piece.length // front_end.shift]
 
-    def _adapted(self, front_end: FrontEnd) -> np.ndarray:
+    def _adapted(self, front_end: FrontEnd, *, smoothed: bool = True) -> np.ndarray:
         denoised = all(weights.denoised for _, weights in self.scenes)
         cepstra = plain_cepstra(self.waveform, without_tracker(front_end) if denoised else front_end)
         runs = np.split(cepstra, [end // front_end.shift for end, _ in self.scenes[:-1]])
-        return np.concatenate(
-            [
-                weights.transform(front_end, run) if weights.transform else run
-                for run, (_, weights) in zip(runs, self.scenes, strict=True)
-            ]
-        )
+        for index, (_, weights) in enumerate(self.scenes):
+            if transform := weights.transform:
+                runs[index] = (transform if smoothed else replace(transform, smoothing=0))(front_end, runs[index])
+        return np.concatenate(runs)
 
 
 def plain_cepstra(waveform: np.ndarray, front_end: FrontEnd) -> np.ndarray:
@@ -64,9 +62,11 @@ def recognize(transcriber: Transcriber, pool: Sequence[Output]) -> list[list[Wor
     """The words of each piece, timed from the start of its utterance."""
     front_end = transcriber.recognizer.front_end
     shifts = [output.piece.offset / front_end.rate for output in pool]
+    cepstra = [output.cepstra(front_end) for output in pool]
+    unsmoothed = [output.cepstra(front_end, smoothed=False) for output in pool]
     return [
         [Word(word.text, word.start + shift, word.end + shift) for word in words]
-        for words, shift in zip(transcriber([output.cepstra(front_end) for output in pool]), shifts, strict=True)
+        for words, shift in zip(transcriber(cepstra, unsmoothed), shifts, strict=True)
     ]
 
 

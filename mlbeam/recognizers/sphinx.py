@@ -15,19 +15,22 @@ from mlbeam.errors import MlbeamError
 from mlbeam.frontend.sphinx_config import sphinx_front_end
 from mlbeam.io.tables import read_lines
 from mlbeam.recognizers.protocol import Word, spoken_words
-from mlbeam.recognizers.sphinx_model import read_mixtures, read_projection, write_mixtures
+from mlbeam.recognizers.sphinx_model import read_mixtures, read_projection, write_bare_front_end, write_mixtures
 from mlbeam.recognizers.state_paths import TimedStates, state_path
 
 # Its own words are poor, but they adapt as well as those of a full search, at a fifth of the cost.
 ROUGH_SEARCH: dict[str, Any] = {"fwdflat": False, "bestpath": False, "maxhmmpf": 1500, "maxwpf": 10, "topn": 2}
 ROUGH_SEARCH |= {"beam": 1e-35, "pbeam": 1e-35, "wbeam": 1e-20}
 # Adapted features deserve more trust against the language model than the stock weights, 8.5 and 9.5, give them.
-FULL_SEARCH = {"maxhmmpf": 5000, "fwdflatlw": 7.5, "bestpathlw": 7.5}
+FULL_SEARCH = {"maxhmmpf": 5000, "fwdflatlw": 6.5, "bestpathlw": 6.5}
+WORD_PENALTY = 0.05  # the lighter language weight lets in short words. A grammar keeps the stock 0.65
 UNKNOWN_WORD_STAND_INS = ("[SPEECH]", "[NOISE]", "<sil>")
 LEAST_FRAMES = 10
 
 
 class Sphinx:
+    maps_features = True
+
     def __init__(
         self,
         model: str | Path | None = None,
@@ -51,6 +54,7 @@ class Sphinx:
             if not Path(str(model), part).is_file():
                 raise MlbeamError(f"{model}: not a pocketsphinx model: it has no '{part}'")
         self._files = files
+        self._full_search = FULL_SEARCH if jsgf else FULL_SEARCH | {"wip": WORD_PENALTY}
         self._name = ", ".join(files.values()) or "pocketsphinx"
         self._rough = self._load(ROUGH_SEARCH)
         if dictionary and not any(self._rough.lookup_word(line.split()[0]) for _, line in read_lines(files["dict"])):
@@ -64,16 +68,21 @@ class Sphinx:
 
     @cached_property
     def _full(self) -> Decoder:
-        return self._load(FULL_SEARCH)
+        return self._load(self._full_search)
 
     def decode(self, cepstra: Sequence[np.ndarray]) -> list[list[Word]]:
         return [self._words(self._full, own) for own in cepstra]
 
-    def decode_under(self, mixtures: MixtureModel, cepstra: Sequence[np.ndarray]) -> list[list[Word]]:
+    def decode_under(
+        self, mixtures: MixtureModel, cepstra: Sequence[np.ndarray], matrix: np.ndarray | None = None
+    ) -> list[list[Word]]:
+        """`matrix` multiplies rows of features from the right, before `mixtures` score them."""
         with TemporaryDirectory(prefix="mlbeam-") as folder:
             files = write_mixtures(mixtures, self._rough.config, Path(folder))
-            decoder = self._load(FULL_SEARCH | files | {"mmap": False})
-        return [self._words(decoder, own) for own in cepstra]
+            files |= write_bare_front_end(mixtures.dimension, self._rough.config, Path(folder))
+            decoder = self._load(self._full_search | files | {"mmap": False})
+        features = [own if matrix is None else own @ matrix for own in self.front_end.features(cepstra)]
+        return [self._words(decoder, *own) for own in zip(cepstra, features, strict=True)]
 
     def align(self, cepstra: Sequence[np.ndarray], transcripts: Sequence[str] | None = None) -> list[np.ndarray | None]:
         if transcripts is None:
@@ -89,10 +98,11 @@ class Sphinx:
                 f"{self._name}: pocketsphinx cannot load this (are all its words in the dictionary?)"
             ) from error
 
-    def _words(self, decoder: Decoder, cepstra: np.ndarray) -> list[Word]:
+    def _words(self, decoder: Decoder, cepstra: np.ndarray, features: np.ndarray | None = None) -> list[Word]:
+        """`features` are for a decoder with a bare front end."""
         if len(cepstra) < LEAST_FRAMES or not (cepstra[:, 0] >= 0).any():  # digital silence has no mean to remove
             return []
-        _search(decoder, cepstra)
+        _search(decoder, cepstra if features is None else features)
         seconds = self.front_end.shift / self.front_end.rate
         return [
             Word(re.sub(r"\(\d+\)$", "", part.word), part.start_frame * seconds, (part.end_frame + 1) * seconds)

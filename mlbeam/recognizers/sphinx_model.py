@@ -60,6 +60,21 @@ def read_projection(config: Mapping[str, Any]) -> np.ndarray | None:
     return _read_array(Path(config["lda"]))[0, : config["ldadim"] or None] if config["lda"] else None
 
 
+def write_bare_front_end(dimension: int, config: Mapping[str, Any], folder: Path) -> dict[str, str]:
+    """Returns the options under which pocketsphinx scores what it is given, as finished features.
+
+    Its own way to take a matrix, `-lda`, does not work with a model of several streams.
+    """
+    settings, projection = folder / "feat.params", folder / "projection"
+    own = Path(config["featparams"]).read_bytes() if config["featparams"] else b""
+    bare = f"\n-feat 1s_c -cmn none -cmninit 0 -ceplen {dimension} -ncep {dimension} -nfilt {dimension}\n"
+    settings.write_bytes(own + bare.encode())
+    if not config["lda"]:
+        return {"featparams": str(settings)}
+    _write_array(projection, (1, dimension, dimension), np.eye(dimension))  # the model's own is in the features
+    return {"featparams": str(settings), "lda": str(projection)}
+
+
 def _payload(path: Path) -> bytes:
     payload = path.read_bytes().partition(b"endhdr\n")[2]
     if not payload.startswith(BYTE_ORDER_MARK):

@@ -37,7 +37,7 @@ def heard(monkeypatch):
     def run(spy, *pools, adapting=True):
         hear, numbers = Transcriber(spy, adapting=adapting), iter(range(99))
         pools = [[np.full((100 * seconds, 1), next(numbers)) for seconds in pool] for pool in pools]
-        return " ".join(words[0].text for pool in pools for words in hear(pool))
+        return " ".join(words[0].text for pool in pools for words in hear(pool, pool))
 
     return run
 
@@ -63,20 +63,38 @@ def test_what_cannot_be_aligned_teaches_nothing(heard):
     assert heard(Spy(unalignable=[0, 1]), [10, 10]) == "0: 1:"
 
 
+def test_the_matrix_takes_an_utterances_own_frames_too_and_no_smoothed_ones(monkeypatch):
+    """Smoothed cepstra hold their number plus a half. The matrix is the sum of the numbers that it saw."""
+    calls, spy = [], Spy()
+    spy.maps_features, spy.decode = True, lambda cepstra: spy.decode_under([], cepstra, np.eye(1))
+    spy.decode_under = lambda taught, own, matrix: calls.append((own[0][0, 0], matrix.item(), taught)) or [[]]
+    monkeypatch.setattr(transcriber, "fit_to_speaker", lambda _, features, __: np.unique(features).tolist())
+    monkeypatch.setattr(transcriber, "fit_matrix", lambda _, own, *__: np.eye(1) * np.unique(own).sum())
+    unsmoothed = [np.full((1000, 1), number) for number in (2, 10, 100)]
+    Transcriber(spy, adapting=True)([own + 0.5 for own in unsmoothed], unsmoothed)
+    assert calls == [
+        (2.5, 1, []),
+        (10, 2, [2 * 2]),
+        (100, 12, [2 * 12, 10 * 12]),
+        (2, 112, [10 * 112, 100 * 112]),
+        (10, 112, [2 * 112, 100 * 112]),
+    ]
+
+
 def test_it_can_be_left_out(heard):
     assert heard(Spy(), [10, 10], adapting=False) == "0: 1:"
 
 
 def test_a_voice_that_the_model_does_not_fit_gets_fewer_errors(sphinx):
-    takes = [record(speech(), 1, seed, rt60=0.12, snr=20)[0] for seed in range(3)]
+    takes = [record(speech(), 1, seed, rt60=0.2, snr=15)[0] for seed in range(3)]
     cepstra = [sphinx.front_end.cepstra(take) for take in takes]
 
     def errors(adapting):
-        words = Transcriber(sphinx, adapting=adapting)(cepstra)
+        words = Transcriber(sphinx, adapting=adapting)(cepstra, cepstra)
         heard = {str(index): " ".join(word.text for word in own) for index, own in enumerate(words)}
         return count_errors(dict.fromkeys(heard, TEXT), heard).total
 
-    assert errors(True) < errors(False)
+    assert errors(True) < 0.8 * errors(False)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +106,7 @@ def test_only_a_run_that_the_recognizer_steers_fits_its_model(monkeypatch, sphin
     models = []
     monkeypatch.setattr(sphinx, "decode", lambda cepstra: [[mlbeam.Word("the", 0, 1)] for _ in cepstra])
     monkeypatch.setattr(sphinx, "align", lambda cepstra, _=None: [np.arange(len(own)) for own in cepstra])
-    monkeypatch.setattr(sphinx, "decode_under", lambda model, cepstra: models.append(model) or sphinx.decode(cepstra))
+    monkeypatch.setattr(sphinx, "decode_under", lambda model, own, _: models.append(model) or sphinx.decode(own))
     result = mlbeam.beamform(record(np.tile(speech(), 4), 1, rt60=0), RATE, recognizer=sphinx, **options)
     assert result.words == ["the", "the"]
     assert bool(models) == adapts

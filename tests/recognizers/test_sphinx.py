@@ -50,7 +50,7 @@ def test_results_do_not_depend_on_what_was_decoded_before(sphinx, cepstra):
     np.testing.assert_array_equal(sphinx.align([cepstra])[0], fresh.align([cepstra])[0])
 
 
-def check_that_it_decodes_under_other_mixtures(recognizer, cepstra, folder):
+def check_that_it_decodes_under_other_mixtures(recognizer, cepstra, folder, projection):
     config, own = recognizer._rough.config, recognizer.mixtures
     changed = mlbeam.MixtureModel([replace(s, means=s.means + 1, weights=s.weights[:, ::-1]) for s in own.streams])
     files = write_mixtures(changed, config, folder)
@@ -60,10 +60,18 @@ def check_that_it_decodes_under_other_mixtures(recognizer, cepstra, folder):
     assert recognizer.decode_under(own, [cepstra]) == (stock := recognizer.decode([cepstra]))
     far = mlbeam.MixtureModel([replace(s, means=s.means + 8) for s in own.streams])
     assert recognizer.decode_under(far, [cepstra]) != stock
+    mixing = np.eye(13)[[0, *range(2, 13), 1]]  # of the cepstra, so of their deltas too
+    undoing = np.linalg.inv(np.kron(np.eye(3), mixing) @ projection) @ projection
+    assert recognizer.decode_under(own, [cepstra @ mixing], undoing) == stock != [[]]
 
 
 def test_it_decodes_under_other_mixtures(tmp_path, sphinx, cepstra):
-    check_that_it_decodes_under_other_mixtures(sphinx, cepstra[:250], tmp_path)
+    check_that_it_decodes_under_other_mixtures(sphinx, cepstra[:250], tmp_path, np.eye(39))
+
+
+def test_scraps_and_digital_silence_have_no_words_under_other_mixtures(sphinx, cepstra):
+    silence = sphinx.front_end.cepstra(np.zeros(RATE))
+    assert sphinx.decode_under(sphinx.mixtures, [cepstra[:0], cepstra[:3], silence], np.eye(39)) == [[], [], []]
 
 
 def test_a_grammar_a_dictionary_and_a_language_model_of_ones_own(tmp_path, sphinx, cepstra):
@@ -81,7 +89,8 @@ def test_a_grammar_a_dictionary_and_a_language_model_of_ones_own(tmp_path, sphin
         assert own.align([cepstra])[0] is not None
 
 
-def test_a_continuous_model(tmp_path, sphinx, room, cepstra):
+@pytest.mark.parametrize("projected", [False, True])
+def test_a_continuous_model(tmp_path, sphinx, room, cepstra, projected):
     """The bundled model with one Gaussian for each senone, in the layout of a continuous one."""
     shutil.copytree(BUNDLED, model := tmp_path / "continuous", ignore=shutil.ignore_patterns("sendump"))
     options = (model / "feat.params").read_text().replace("-model ptm", "-model cont")
@@ -89,10 +98,13 @@ def test_a_continuous_model(tmp_path, sphinx, room, cepstra):
     means, variances = (
         np.hstack(part) for part in zip(*(stream.moments() for stream in sphinx.mixtures.streams), strict=True)
     )
+    projection = np.eye(39)[::-1] if projected else np.eye(39)
+    means, variances = means @ projection, variances @ projection
     for name, shape, values in (
         ("means", (5126, 1, 1, 39), means),
         ("variances", (5126, 1, 1, 39), variances),
         ("mixture_weights", (5126, 1, 1), np.ones(5126)),
+        ("feature_transform" if projected else "unused", (1, 39, 39), projection.T),
     ):
         header = (
             b"s3\nversion 1.0\nendhdr\n" + BYTE_ORDER_MARK + struct.pack(f"<{len(shape) + 1}i", *shape, values.size)
@@ -103,7 +115,7 @@ def test_a_continuous_model(tmp_path, sphinx, room, cepstra):
     result = mlbeam.beamform(room[:, : 5 * RATE], RATE, recognizer=own, iterations=1)
     assert result.likelihoods[1] > result.likelihoods[0]
     assert len(set(result.words) & set(WORDS)) >= 4
-    check_that_it_decodes_under_other_mixtures(own, cepstra[:150], tmp_path)
+    check_that_it_decodes_under_other_mixtures(own, cepstra[:150], tmp_path, projection)
 
 
 @pytest.mark.parametrize("option", ["model", "lm", "dictionary", "jsgf"])
