@@ -1,12 +1,13 @@
 """Where a pool's pieces lie once joined, and the runs into which a change of scene cuts them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from mlbeam.adapt.e_step import Clue
 from mlbeam.adapt.scene import Scene
 from mlbeam.pipeline.joining import lay_apart
 from mlbeam.pipeline.pieces import MARGIN_SECONDS, Piece
@@ -57,7 +58,7 @@ class Layout:
         firsts = [place + lead for place, lead in zip(places, leads, strict=False)]
         spans = [slice(first, first + run.length) for first, run in zip(firsts, runs, strict=True)]
         others = [slice(at + margin, at + side.shape[1]) for side, at in zip(rest, places[len(runs) :], strict=True)]
-        clues, piece = [self.pieces[run.piece].clue for run in runs], self.pieces[0]
+        clues, piece = [self._clue(run) for run in runs], self.pieces[0]
         return Scene(joined, self.rate, channels, len(piece.audio), piece.input_rate, spans, clues, others)
 
     def times(self, run: Run) -> tuple[str, float, float]:
@@ -73,6 +74,12 @@ class Layout:
         if first.offset == 0 and last.last:
             return first.clue.name
         return f"{first.clue.name}, {first.offset / self.rate:.0f} to {(last.offset + last.length) / self.rate:.0f} s"
+
+    def _clue(self, run: Run) -> Clue:
+        """Named for messages: what is said of a part must not seem to hold for the whole utterance."""
+        piece, (name, start, end) = self.pieces[run.piece], self.times(run)
+        whole = start == 0 and piece.last and run.length == piece.length
+        return piece.clue if whole else replace(piece.clue, name=f"{name}, {start:.0f} to {end:.0f} s")
 
     def _width(self, run: Run) -> int:
         return self.pieces[run.piece].audio.shape[1]

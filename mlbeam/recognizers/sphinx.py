@@ -21,9 +21,10 @@ from mlbeam.recognizers.state_paths import TimedStates, state_path
 # Its own words are poor, but they adapt as well as those of a full search, at a fifth of the cost.
 ROUGH_SEARCH: dict[str, Any] = {"fwdflat": False, "bestpath": False, "maxhmmpf": 1500, "maxwpf": 10, "topn": 2}
 ROUGH_SEARCH |= {"beam": 1e-35, "pbeam": 1e-35, "wbeam": 1e-20}
-# Adapted features deserve more trust against the language model than the stock weights, 8.5 and 9.5, give them.
-FULL_SEARCH = {"maxhmmpf": 5000, "fwdflatlw": 6.5, "bestpathlw": 6.5}
-WORD_PENALTY = 0.05  # the lighter language weight lets in short words. A grammar keeps the stock 0.65
+FULL_SEARCH: dict[str, Any] = {"maxhmmpf": 5000}
+# Adapted features deserve more trust against a language model than the stock weights, 8.5 and 9.5, give them. A word
+# penalty then keeps short words out. A grammar's search would take that penalty to the power of its weight.
+N_GRAM_SEARCH: dict[str, Any] = {"fwdflatlw": 6.5, "bestpathlw": 6.5, "wip": 0.05}
 UNKNOWN_WORD_STAND_INS = ("[SPEECH]", "[NOISE]", "<sil>")
 LEAST_FRAMES = 10
 
@@ -54,7 +55,7 @@ class Sphinx:
             if not Path(str(model), part).is_file():
                 raise MlbeamError(f"{model}: not a pocketsphinx model: it has no '{part}'")
         self._files = files
-        self._full_search = FULL_SEARCH if jsgf else FULL_SEARCH | {"wip": WORD_PENALTY}
+        self._full_search = FULL_SEARCH if jsgf else FULL_SEARCH | N_GRAM_SEARCH
         self._name = ", ".join(files.values()) or "pocketsphinx"
         self._rough = self._load(ROUGH_SEARCH)
         if dictionary and not any(self._rough.lookup_word(line.split()[0]) for _, line in read_lines(files["dict"])):
