@@ -21,10 +21,11 @@ from mlbeam.recognizers.state_paths import TimedStates, state_path
 # Its own words are poor, but they adapt as well as those of a full search, at a fifth of the cost.
 ROUGH_SEARCH: dict[str, Any] = {"fwdflat": False, "bestpath": False, "maxhmmpf": 1500, "maxwpf": 10, "topn": 2}
 ROUGH_SEARCH |= {"beam": 1e-35, "pbeam": 1e-35, "wbeam": 1e-20}
-FULL_SEARCH: dict[str, Any] = {"maxhmmpf": 5000}
-# Adapted features deserve more trust against a language model than the stock weights, 8.5 and 9.5, give them. A word
-# penalty then keeps short words out. A grammar's search would take that penalty to the power of its weight.
-N_GRAM_SEARCH: dict[str, Any] = {"fwdflatlw": 6.5, "bestpathlw": 6.5, "wip": 0.05}
+# Adapted features deserve more trust against the language model than the stock weights, 8.5 and 9.5, give them.
+FULL_SEARCH: dict[str, Any] = {"maxhmmpf": 5000, "fwdflatlw": 7.5, "bestpathlw": 7.5}
+# A speaker's model deserves more still, with a penalty that keeps short words out. That is not for a grammar, whose
+# search takes the penalty to the power of its weight.
+SPEAKER_SEARCH = FULL_SEARCH | {"fwdflatlw": 6.5, "bestpathlw": 6.5, "wip": 0.05}
 UNKNOWN_WORD_STAND_INS = ("[SPEECH]", "[NOISE]", "<sil>")
 LEAST_FRAMES = 10
 
@@ -55,7 +56,6 @@ class Sphinx:
             if not Path(str(model), part).is_file():
                 raise MlbeamError(f"{model}: not a pocketsphinx model: it has no '{part}'")
         self._files = files
-        self._full_search = FULL_SEARCH if jsgf else FULL_SEARCH | N_GRAM_SEARCH
         self._name = ", ".join(files.values()) or "pocketsphinx"
         self._rough = self._load(ROUGH_SEARCH)
         if dictionary and not any(self._rough.lookup_word(line.split()[0]) for _, line in read_lines(files["dict"])):
@@ -69,7 +69,7 @@ class Sphinx:
 
     @cached_property
     def _full(self) -> Decoder:
-        return self._load(self._full_search)
+        return self._load(FULL_SEARCH)
 
     def decode(self, cepstra: Sequence[np.ndarray]) -> list[list[Word]]:
         return [self._words(self._full, own) for own in cepstra]
@@ -81,7 +81,8 @@ class Sphinx:
         with TemporaryDirectory(prefix="mlbeam-") as folder:
             files = write_mixtures(mixtures, self._rough.config, Path(folder))
             files |= write_bare_front_end(mixtures.dimension, self._rough.config, Path(folder))
-            decoder = self._load(self._full_search | files | {"mmap": False})
+            search = FULL_SEARCH if "jsgf" in self._files else SPEAKER_SEARCH
+            decoder = self._load(search | files | {"mmap": False})
         features = [own if matrix is None else own @ matrix for own in self.front_end.features(cepstra)]
         return [self._words(decoder, *own) for own in zip(cepstra, features, strict=True)]
 

@@ -66,9 +66,10 @@ def write_bare_front_end(dimension: int, config: Mapping[str, Any], folder: Path
     Its own way to take a matrix, `-lda`, does not work with a model of several streams.
     """
     settings, projection = folder / "feat.params", folder / "projection"
-    own = Path(config["featparams"]).read_bytes() if config["featparams"] else b""
-    bare = f"\n-feat 1s_c -cmn none -cmninit 0 -ceplen {dimension} -ncep {dimension} -nfilt {dimension}\n"
-    settings.write_bytes(own + bare.encode())
+    bare = {"feat": "1s_c", "cmn": "none", "cmninit": "0", "ceplen": dimension}
+    bare |= {"ncep": dimension, "nfilt": dimension, "nfft": 2048}  # unused, but they must be able to give that many
+    bare |= {option: config[option] for option in ("svspec", "varfloor", "mixwfloor") if config[option]}
+    settings.write_text("".join(f"-{option} {value}\n" for option, value in bare.items()))
     if not config["lda"]:
         return {"featparams": str(settings)}
     _write_array(projection, (1, dimension, dimension), np.eye(dimension))  # the model's own is in the features

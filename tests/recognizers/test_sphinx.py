@@ -10,10 +10,17 @@ from simulate import RATE, TEXT, speech
 
 import mlbeam
 from mlbeam.recognizers.protocol import spoken_words
+from mlbeam.recognizers.sphinx import FULL_SEARCH
 from mlbeam.recognizers.sphinx_model import BYTE_ORDER_MARK, read_mixtures, write_mixtures
 
 BUNDLED = Path(get_model_path("en-us/en-us"))
 WORDS = spoken_words(TEXT)
+
+
+@pytest.fixture
+def one_search(monkeypatch):
+    """So that a speaker's model that equals the stock one gives the same words."""
+    monkeypatch.setattr("mlbeam.recognizers.sphinx.SPEAKER_SEARCH", FULL_SEARCH)
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +72,17 @@ def check_that_it_decodes_under_other_mixtures(recognizer, cepstra, folder, proj
     assert recognizer.decode_under(own, [cepstra @ mixing], undoing) == stock != [[]]
 
 
+@pytest.mark.usefixtures("one_search")
 def test_it_decodes_under_other_mixtures(tmp_path, sphinx, cepstra):
     check_that_it_decodes_under_other_mixtures(sphinx, cepstra[:250], tmp_path, np.eye(39))
+
+
+def test_a_model_whose_own_front_end_has_no_room_for_39_bands(tmp_path, cepstra):
+    with (shutil.copytree(BUNDLED, tmp_path / "model") / "feat.params").open("a") as settings:
+        settings.write("-samprate 8000 -lowerf 200 -upperf 2500 -nfilt 15 -nfft 256\n")
+    own = mlbeam.Sphinx(tmp_path / "model")
+    assert own.front_end.rate == 8000
+    assert [word.text for word in own.decode_under(own.mixtures, [cepstra[:150]])[0]][:3] == WORDS[:3]
 
 
 def test_scraps_and_digital_silence_have_no_words_under_other_mixtures(sphinx, cepstra):
@@ -87,9 +103,11 @@ def test_a_grammar_a_dictionary_and_a_language_model_of_ones_own(tmp_path, sphin
         own = mlbeam.Sphinx(BUNDLED, dictionary=tmp_path / "dict", **search)
         assert sum(a.text == b for a, b in zip(own.decode([cepstra])[0], WORDS, strict=False)) > 0.5 * len(WORDS)
         assert own.align([cepstra])[0] is not None
+        assert len(own.decode_under(own.mixtures, [cepstra], np.eye(39))[0]) > 0.5 * len(WORDS)
 
 
 @pytest.mark.parametrize("projected", [False, True])
+@pytest.mark.usefixtures("one_search")
 def test_a_continuous_model(tmp_path, sphinx, room, cepstra, projected):
     """The bundled model with one Gaussian for each senone, in the layout of a continuous one."""
     shutil.copytree(BUNDLED, model := tmp_path / "continuous", ignore=shutil.ignore_patterns("sendump"))
