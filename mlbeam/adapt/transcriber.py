@@ -45,17 +45,17 @@ class Transcriber:
     def __init__(self, recognizer: Recognizer, *, adapting: bool) -> None:
         self.recognizer = recognizer
         self._decode_under = getattr(recognizer, "decode_under", None) if adapting else None
-        self._mapping = self._decode_under and getattr(recognizer, "maps_features", False)
+        self.fits_matrix = bool(self._decode_under and getattr(recognizer, "maps_features", False))
         self._matrix: np.ndarray | None = None  # each fit goes on from the last
         self._frame_rate = recognizer.front_end.rate / recognizer.front_end.shift
         self._earlier: list[_Heard] = []
 
-    def __call__(self, cepstra: Sequence[np.ndarray], unsmoothed: Sequence[np.ndarray]) -> list[list[Word]]:
-        """The words of the speaker's next utterances. A speaker's matrix does better with `unsmoothed` cepstra."""
+    def __call__(self, cepstra: Sequence[np.ndarray], for_speaker: Sequence[np.ndarray]) -> list[list[Word]]:
+        """The words of the speaker's next utterances. The speaker's model gets the cepstra `for_speaker`."""
         if not self._decode_under:
             return self.recognizer.decode(cepstra)
         runs = _folds(cepstra, 1 if self._seconds(self._earlier) >= ENOUGH_SECONDS else FOLDS)
-        folds = [(cepstra[run], (unsmoothed if self._mapping else cepstra)[run]) for run in runs]
+        folds = [(cepstra[run], for_speaker[run]) for run in runs]
         heard: list[_Heard] = []
         for fold in folds:
             heard.append(self._hear(*fold, heard))
@@ -78,7 +78,7 @@ class Transcriber:
         if not self._decode_under or sum(len(own.frames[1]) for own in teachers) < LEAST_SECONDS * self._frame_rate:
             return _Heard(recognizer, cepstra, recognizer.decode(for_stock))
         features, states = _joined(teachers)
-        if not self._mapping:
+        if not self.fits_matrix:
             return _Heard(recognizer, cepstra, self._decode_under(fit_to_speaker(stock, features, states), cepstra))
         start = np.eye(stock.dimension) if self._matrix is None else self._matrix
         self._matrix = fit_matrix(stock, *_joined([*teachers, *itself]), start)

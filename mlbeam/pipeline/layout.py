@@ -73,13 +73,17 @@ class Layout:
             return f"{first.clue.name} to {last.clue.name}"
         if first.offset == 0 and last.last:
             return first.clue.name
-        return f"{first.clue.name}, {first.offset / self.rate:.0f} to {(last.offset + last.length) / self.rate:.0f} s"
+        return _part_name(first.clue.name, first.offset / self.rate, (last.offset + last.length) / self.rate)
 
     def _clue(self, run: Run) -> Clue:
         """Named for messages: what is said of a part must not seem to hold for the whole utterance."""
         piece, (name, start, end) = self.pieces[run.piece], self.times(run)
         whole = start == 0 and piece.last and run.length == piece.length
-        return piece.clue if whole else replace(piece.clue, name=f"{name}, {start:.0f} to {end:.0f} s")
+        return piece.clue if whole else replace(piece.clue, name=_part_name(name, start, end))
 
     def _width(self, run: Run) -> int:
         return self.pieces[run.piece].audio.shape[1]
+
+
+def _part_name(name: str, start: float, end: float) -> str:
+    return f"{name}, {start:.0f} to {end:.0f} s"

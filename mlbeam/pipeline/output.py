@@ -62,11 +62,12 @@ def recognize(transcriber: Transcriber, pool: Sequence[Output]) -> list[list[Wor
     """The words of each piece, timed from the start of its utterance."""
     front_end = transcriber.recognizer.front_end
     shifts = [output.piece.offset / front_end.rate for output in pool]
-    cepstra = [output.cepstra(front_end) for output in pool]
-    unsmoothed = [output.cepstra(front_end, smoothed=False) for output in pool]
+    for_speaker = cepstra = [output.cepstra(front_end) for output in pool]
+    if transcriber.fits_matrix:  # which finds a smoothing that serves better
+        for_speaker = [output.cepstra(front_end, smoothed=False) for output in pool]
     return [
         [Word(word.text, word.start + shift, word.end + shift) for word in words]
-        for words, shift in zip(transcriber(cepstra, unsmoothed), shifts, strict=True)
+        for words, shift in zip(transcriber(cepstra, for_speaker), shifts, strict=True)
     ]
 
 
